@@ -1,0 +1,1 @@
+"""Spanwatch watches bridges: accelerations in, modes, stiffness loss and alerts out."""

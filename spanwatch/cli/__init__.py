@@ -1,0 +1,49 @@
+"""The `spanwatch` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from spanwatch.errors import InputError
+
+COMMANDS = {
+    "demo": "run the whole system on this machine, with nothing to set up",
+    "init": "write a commented config",
+    "model": "show the structural model's modes, beside the measured ones",
+    "identify": "find the modes in any recording",
+    "baseline": "learn the healthy state, from recordings or a stored period",
+    "train": "train the network for a structure",
+    "run": "run the daemon",
+    "assess": "give the daemon's verdicts on recordings",
+    "simulate": "make synthetic data, to MQTT or to a file",
+    "replay": "publish recordings to MQTT",
+    "status": "show the present state",
+    "alerts": "list and close alerts",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="spanwatch", description="Watch bridges for loss of stiffness.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in argv[:1]:  # importing the others would cost seconds
+            module = import_module(f"spanwatch.cli.{name}")
+            command.add_argument("-c", "--config", type=Path, default=Path("config.toml"), metavar="FILE")
+            command.add_argument("--structure", metavar="NAME", help="where the config holds several")
+            command.add_argument("--json", action="store_true", help="print JSON alone on standard output")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("spanwatch").setLevel(logging.INFO)
+    try:
+        args.run(args)
+    except InputError as error:
+        print(f"spanwatch: {error}", file=sys.stderr)
+        return 2
+    return 0

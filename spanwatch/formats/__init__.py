@@ -1,0 +1,1 @@
+"""MQTT payloads and recording files, to and from sample blocks."""

@@ -1,0 +1,1 @@
+"""From accelerations to modes."""

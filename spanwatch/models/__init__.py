@@ -1,0 +1,1 @@
+"""What is learned about a structure: its baseline, change detector and network."""

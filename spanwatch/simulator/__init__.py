@@ -1,0 +1,1 @@
+"""Bridges under traffic and weather, with damage and sensor faults."""
