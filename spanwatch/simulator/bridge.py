@@ -1,0 +1,126 @@
+"""A structure's sensors under random traffic, as a stream of readings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from spanwatch.config import Structure
+from spanwatch.errors import InputError
+from spanwatch.samples import NS, Array, Block, Reading, Stream, Temperature
+from spanwatch.simulator.events import Damage, Event, Impact, SensorFault, SupportDamage
+from spanwatch.simulator.response import Response
+from spanwatch.simulator.traffic import Crossing, crossings
+from spanwatch.simulator.weather import Weather
+from spanwatch.structures.beam import BeamModel
+
+__all__ = ["Bridge", "Damage", "simulate"]
+
+STRETCH_S = 20  # the structure's condition is held for this long
+PILOT_S = 600  # the run that sets the sensors' noise level
+THERMOMETER = "temp_air"
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """One structure as built, and what happens to it."""
+
+    structure: Structure
+    traffic: str = "sparse"
+    noise: float = 0.03  # of each sensor's usual root mean square
+    scatter: float = 0.0  # each element's stiffness is off by up to this fraction
+    build_seed: int = 0  # draws the scatter, so that records of one bridge can differ in their traffic alone
+    weather: Weather | None = None
+    events: Sequence[Event] = ()
+
+    def model(self) -> BeamModel:
+        if self.structure.beam is None:
+            raise InputError(f"structure {self.structure.name} has no model: add [structures.beam]")
+        return BeamModel(self.structure.beam)
+
+    def condition(self, model: BeamModel, start_ns: int, elapsed_s: float) -> Array:
+        """The true condition at one moment: scatter, weather and the damage so far."""
+        deck = slice(model.elements)
+        stiffness = 1 + np.random.default_rng(self.build_seed).uniform(-1, 1, model.elements) * self.scatter
+        if self.weather:
+            stiffness *= self.weather.stiffness(start_ns / NS + elapsed_s, np.linspace(-1, 1, model.elements))
+        condition = model.intact()
+        condition[deck] = 1 - stiffness
+        names = [(part.kind, part.name) for part in model.parts]
+        for event in self.events:
+            if isinstance(event, Damage) and event.at_s <= elapsed_s:
+                condition = model.damaged(condition, event.from_m, event.to_m, event.loss)
+            elif isinstance(event, SupportDamage) and event.at_s <= elapsed_s:
+                condition[names.index((f"{event.kind} support", f"support {event.support}"))] = event.severity
+        return condition
+
+    def samples(self, seconds: float, *, start_ns: int = 0, seed: int = 0) -> Array:
+        """A whole record, as samples × sensors."""
+        return np.concatenate([values for _, values in self._stretches(seconds, start_ns, seed)])
+
+    def stream(self, seconds: float, *, start_ns: int = 0, seed: int = 0) -> Stream:
+        """A record that is computed as it is read."""
+        self.model()
+        return Stream("simulator", True, lambda: self._readings(seconds, start_ns, seed))
+
+    def _readings(self, seconds: float, start_ns: int, seed: int) -> Iterator[Reading]:
+        rng = np.random.default_rng([seed, 2])
+        for elapsed_s, values in self._stretches(seconds, start_ns, seed):
+            time_ns = start_ns + round(elapsed_s * NS)
+            if self.weather:
+                yield Temperature(THERMOMETER, time_ns, self.weather.air_c(time_ns / NS) + rng.normal(0, 0.1))
+            skews = {f.sensor: float(f.size) for f in self._faults(elapsed_s) if f.kind == "skew"}
+            for sensor, channel in zip(self.structure.sensor_ids, values.T, strict=True):
+                skew_ns = round(skews.get(sensor, 0) * NS)
+                yield Block(sensor, time_ns + skew_ns, self.structure.sample_rate_hz, channel.copy())
+
+    def _stretches(self, seconds: float, start_ns: int, seed: int) -> Iterator[tuple[float, Array]]:
+        model, fs, rng = self.model(), self.structure.sample_rate_hz, np.random.default_rng([seed, 0])
+        pilot = self._response(model, 0).advance(round(PILOT_S * fs), model.intact(), (), rng)
+        rms = np.maximum(pilot.std(axis=0), 0.1 * pilot.std())
+        response = self._response(model, seed)
+        total, start = round(seconds * fs), 0
+        changes = sorted(int(np.ceil(event.at_s * fs)) for event in self.events)
+        regular = count(round(STRETCH_S * fs), round(STRETCH_S * fs))
+        while start < total:
+            limit = min(next(regular), total)
+            for end in sorted({limit, *(change for change in changes if start < change < limit)}):
+                impacts = [
+                    Crossing(start, np.array([[event.x_m]]), np.array([[event.impulse_n_s * fs]]), 0)
+                    for event in self.events
+                    if isinstance(event, Impact) and np.ceil(event.at_s * fs) == start
+                ]
+                elapsed_s = start / fs
+                values = response.advance(end - start, self.condition(model, start_ns, elapsed_s), impacts, rng)
+                values += self.noise * rms * rng.normal(size=values.shape)
+                for fault in self._faults(elapsed_s):
+                    fault.spoil(values, self.structure.sensor_ids, rms, rng)
+                yield elapsed_s, values.astype(np.float32)
+                start = end
+
+    def _response(self, model: BeamModel, seed: int) -> Response:
+        fs, sensors = self.structure.sample_rate_hz, self.structure.sensors
+        # The beam moves only vertically, so other sensors read what one on a support reads: noise.
+        sensors_m = np.array([sensor.x_m if sensor.direction == "vertical" else 0 for sensor in sensors])
+        vehicles = crossings(self.traffic, model.length_m, fs, np.random.default_rng([seed, 1]))
+        response = Response(model, sensors_m, fs, vehicles)
+        if not response.count:
+            raise InputError(f"the beam has no mode that {fs:g} Hz can record: raise sample_rate_hz")
+        return response
+
+    def _faults(self, elapsed_s: float) -> list[SensorFault]:
+        return [e for e in self.events if isinstance(e, SensorFault) and e.at_s <= elapsed_s]
+
+
+def simulate(
+    structure: Structure,
+    seconds: float,
+    *,
+    start_ns: int = 0,
+    seed: int = 0,
+    traffic: str = "sparse",
+    damage: Sequence[Damage] = (),
+) -> Stream:
+    """The structure exactly as configured, in steady weather."""
+    return Bridge(structure, traffic, events=damage).stream(seconds, start_ns=start_ns, seed=seed)

@@ -1,0 +1,65 @@
+"""What can be scheduled to happen to a simulated bridge. Times count from the start of the simulation."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from spanwatch.samples import Array
+
+FaultKind = Literal["gain", "polarity", "swap", "skew", "dead", "noise"]
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A loss of bending stiffness over a stretch of the deck."""
+
+    at_s: float
+    from_m: float
+    to_m: float
+    loss: float
+
+
+@dataclass(frozen=True)
+class SupportDamage:
+    at_s: float
+    support: int  # counted from 1
+    kind: Literal["softened", "seized"]
+    severity: float
+
+
+@dataclass(frozen=True)
+class Impact:
+    at_s: float
+    x_m: float
+    impulse_n_s: float
+
+
+@dataclass(frozen=True)
+class SensorFault:
+    """`size` is the relative gain error, the skew in seconds, the noise as a multiple of the usual response,
+    or the other sensor of a swap."""
+
+    at_s: float
+    sensor: str
+    kind: FaultKind
+    size: float | str = 0.0
+
+    def spoil(self, values: Array, ids: tuple[str, ...], rms: Array, rng: np.random.Generator) -> None:
+        """Alter samples × sensors in place. Skew alters only timestamps."""
+        i = ids.index(self.sensor)
+        match self.kind:
+            case "gain":
+                values[:, i] *= 1 + float(self.size)
+            case "polarity":
+                values[:, i] *= -1
+            case "swap":
+                j = ids.index(str(self.size))
+                values[:, [i, j]] = values[:, [j, i]]
+            case "dead":
+                values[:, i] = 0
+            case "noise":
+                values[:, i] += float(self.size) * rms[i] * rng.normal(size=len(values))
+
+
+Event = Damage | SupportDamage | Impact | SensorFault

@@ -1,0 +1,86 @@
+"""A beam's accelerations under moving forces, by modal superposition."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.signal import lfilter
+
+from spanwatch.samples import Array
+from spanwatch.simulator.traffic import Crossing
+from spanwatch.structures.beam import BeamModel
+
+MAX_MODES = 12
+PASSBAND = 0.45  # of the sample rate: an ideal anti-alias filter removes the modes above
+AMBIENT_N = 30.0  # wind and ground tremor, as a white force on each mode
+GRID = 1024  # points along the deck at which shapes are tabulated for the axles
+
+
+class Response:
+    """Integrates stretch after stretch. The structure may change between stretches."""
+
+    def __init__(self, model: BeamModel, sensors_m: Array, fs: float, crossings: Iterator[Crossing]) -> None:
+        self._model, self._fs, self._crossings = model, fs, crossings
+        hz, self._vectors = model.modes(model.intact(), MAX_MODES)
+        self.count = int((hz < PASSBAND * fs).sum())
+        self._vectors = self._vectors[:, : self.count]
+        self.damping = np.minimum(0.01 * (hz[: self.count] / hz[0]) ** 0.93, 0.04)
+        self._sensors = model.deflection(sensors_m)
+        self._grid = model.deflection(np.linspace(0, model.length_m, GRID))
+        self._condition = np.array([])
+        self._waiting = [next(crossings)]
+        self._position = 0
+        self._force = np.zeros((2, self.count))  # the last two samples
+        self._state = np.zeros(self.count, complex)
+
+    def advance(
+        self, samples: int, condition: Array, impacts: Sequence[Crossing], rng: np.random.Generator
+    ) -> Array:
+        """The next samples × sensors."""
+        self._set(condition)
+        force, mass = self._load(samples, impacts)
+        force += AMBIENT_N * np.abs(self._shapes).max(axis=0) * rng.normal(size=force.shape)
+        force = np.concatenate([self._force, force])
+        self._force = force[-2:]
+
+        # Acceleration obeys the modal equation with the force's second derivative as its load: for a force
+        # that is linear between samples, a train of impulses. The axles' mass only delays the phase.
+        omega = 2 * np.pi * self._hz
+        damped = omega * np.sqrt(1 - self.damping**2)
+        poles = np.exp((1j * damped - self.damping * omega) / self._fs)
+        impulses = np.diff(force, 2, axis=0) * self._fs / damped
+        delay = np.exp(1j * np.cumsum(damped / self._fs * ((1 + mass) ** -0.5 - 1), axis=0))
+        modal = np.empty_like(delay)
+        for i, pole in enumerate(poles):
+            modal[:, i] = lfilter([1], [1, -pole], impulses[:, i] / delay[:, i], zi=[pole * self._state[i]])[0]
+        modal *= delay
+        self._state = modal[-1]
+        accelerations: Array = modal.imag @ (self._sensors @ self._vectors).T
+        return accelerations
+
+    def _set(self, condition: Array) -> None:
+        if np.array_equal(condition, self._condition):
+            return
+        self._condition = condition
+        self._hz, vectors = self._model.modes(condition, self.count)
+        self._vectors = vectors * np.where((vectors * self._vectors).sum(axis=0) < 0, -1, 1)
+        self._shapes = self._grid @ self._vectors
+
+    def _load(self, samples: int, impacts: Sequence[Crossing]) -> tuple[Array, Array]:
+        """Each mode's force, and the mass that the axles add to its own mass of 1."""
+        start, end = self._position, self._position + samples
+        while self._waiting[-1].start < end:
+            self._waiting.append(next(self._crossings))
+        force, mass = np.zeros((2, samples, self.count))
+        for crossing in [*self._waiting[:-1], *impacts]:
+            first, last = max(start, crossing.start), min(end, crossing.start + crossing.x_m.shape[1])
+            own = slice(first - crossing.start, last - crossing.start)
+            place = crossing.x_m[:, own] / self._model.length_m * (GRID - 1)
+            below = np.clip(place.astype(int), 0, GRID - 2)
+            beyond = (place - below)[..., None]
+            shapes = self._shapes[below] * (1 - beyond) + self._shapes[below + 1] * beyond
+            shapes[(place < 0) | (place > GRID - 1)] = 0
+            force[first - start : last - start] += np.einsum("at,atm->tm", crossing.force_n[:, own], shapes)
+            mass[first - start : last - start] += crossing.unsprung_kg * (shapes**2).sum(axis=0)
+        self._waiting = [c for c in self._waiting if c.start + c.x_m.shape[1] > end]
+        self._position = end
+        return force, mass
