@@ -1,0 +1,18 @@
+"""Reaching a broker, for the daemon and the publisher alike."""
+
+from urllib.parse import urlsplit
+
+from paho.mqtt.client import Client
+
+from spanwatch.credentials import secret
+
+
+def prepare(client: Client, url: str) -> tuple[str, int]:
+    """Give the client its credentials and, for mqtts, verified TLS. Returns the host and port."""
+    parts = urlsplit(url)
+    secure = parts.scheme == "mqtts"
+    if secure:
+        client.tls_set()  # the system's authorities, or those in SSL_CERT_FILE
+    if username := secret("MQTT_USERNAME"):
+        client.username_pw_set(username, secret("MQTT_PASSWORD"))
+    return parts.hostname or "", parts.port or (8883 if secure else 1883)
