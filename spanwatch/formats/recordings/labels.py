@@ -1,0 +1,137 @@
+"""What a channel's name and unit say that it measures."""
+
+import re
+import unicodedata
+
+G = 9.80665
+
+# Units are spelled as `_plain` leaves them.
+_LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
+_ACCELERATIONS = {
+    **{f"{length}{per}": scale for length, scale in _LENGTHS.items() for per in ("/s2", "/s/s", "s-2")},
+    **{"g": G, "gs": G, "gn": G, "mg": G * 1e-3, "ug": G * 1e-6, "gal": 1e-2, "mgal": 1e-5},
+    **{"ms2": 1.0, "mps2": 1.0, "m/ss": 1.0},
+}
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+_CELSIUS = {"°c": (1.0, 0.0), "°f": (5 / 9, -160 / 9), "k": (1.0, -273.15)}  # scale and offset
+_OTHER_UNIT = re.compile(
+    r"([kcmun]?m|in|ft)(/s|/m|/h)?|[km]?n(m|/mm2)?|[hkmg]?pa|m?bar|psi|lbf?|kips?|kg|[um]?(strain|e|ε|eps)"
+    r"|(°|deg|degrees?|[mu]?rad)(/s2?)?|dps|rpm|k?hz|db\w?|%(rh)?|[umn]t|gauss|mv/v|ohm|mph"
+)
+_RAW_UNIT = re.compile(r"m?v|volts?|counts?|lsb|raw|-|ts|rn")  # what any sensor or logger column may have
+_SPELLINGS = {
+    r"[\s^*·.'{}]": "",
+    r"−": "-",
+    r"(?<=/s)\ufffd|(?<=/s)\xb2": "2",  # U+FFFD stands for a ², ° or µ that was not saved as UTF-8
+    r"^(\ufffd|deg(rees?)?_?|o)(?=[cf]$)|^\ufffd$": "°",
+    r"^(celsius|°celsius)$": "°c",
+    r"μ|\ufffd|micro": "u",
+    r"milli": "m",
+    r"nano": "n",
+    r"sec(ond)?s?": "s",
+    r"met(er|re)s?": "m",
+}
+
+_TIME_NAME = re.compile(
+    r"^(t|ts|utc|epoch|unix|zeit|temps|tiempo|millis|micros)\b|\b(time|timestamp|datetime|date|elapsed|seconds)\b"
+)
+_TIME_UNIT_NAMES = {"sample time fine": "us", "micros": "us", "millis": "ms"}
+_COUNTER_NAME = re.compile(
+    r"^(n|no|nr|num|number|id|idx|index|row|record|scan|samples?|seq|sequence|frame|packet|unnamed 0|)"
+    r"( (no|nr|num|number|id|index|count))?$|\bcounter\b"
+)
+_ACCELERATION_NAME = re.compile(r"\b(acc|accl|accel\w*|a ?[xyz])\b")
+_OTHER_NAMES = {
+    "strain": r"strain|dms|sg",
+    "force": r"force|frc|load|hammer",
+    "tilt or orientation": r"tilt|inc|incl\w*|angle|euler|quat\w*|roll|pitch|yaw|heading",
+    "rotation rate": r"gyr\w*|angular",
+    "magnetic field": r"mag|magn\w*",
+    "sound or pressure": r"mic|microphone|sound|pressure|baro\w*",
+    "displacement or velocity": r"disp|displacement|deflection|lvdt|crack|vel|velocity|speed",
+    "weather": r"wind|humidity|hum|rh|rain",
+    "housekeeping": r"batt?|battery|vbat|status|flags?|rssi|trigger|marker|latitude|longitude|altitude",
+}
+
+
+def _plain(unit: str) -> str:
+    unit = unicodedata.normalize("NFKC", unit).lower()
+    for pattern, spelling in _SPELLINGS.items():
+        unit = re.sub(pattern, spelling, unit)
+    return unit
+
+
+def words(name: str) -> str:
+    """A name as lower-case words: `SampleTime_2` is `sample time 2`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced)).lower()
+
+
+def is_unit(text: str) -> bool:
+    unit = _plain(text)
+    return (
+        unit in (*_ACCELERATIONS, *_SECONDS, *_CELSIUS) or is_raw(text) or bool(_OTHER_UNIT.fullmatch(unit))
+    )
+
+
+def is_raw(unit: str) -> bool:
+    """Whether a unit, such as volts or counts, leaves open what was measured."""
+    return bool(_RAW_UNIT.fullmatch(_plain(unit)))
+
+
+def split_label(label: str) -> tuple[str, str]:
+    """The name and the unit in `A1 [g]`, `A1 (m/s²)`, `A1 in g` or `A1_mg`."""
+    label = label.strip()
+    bracketed = re.fullmatch(r"(.+?)[\s_]*[\[(]([^\[\]()]*)[\])]", label)
+    if bracketed and is_unit(bracketed[2]):
+        return bracketed[1], bracketed[2].strip()
+    suffixed = re.fullmatch(r"(.+?)(?: in |\s*[/,:] |[_ ])([^_ ]+)", label)
+    if suffixed and is_unit(unit := suffixed[2]):
+        if len(unit) > 1 and not unit.isalpha():
+            return suffixed[1], unit
+        if unit.islower() and acceleration_scale(unit):
+            return label, unit  # `pier_g` may be a sensor's whole name
+    return label, ""
+
+
+def acceleration_scale(unit: str) -> float | None:
+    """The factor to m/s², if the unit is one of acceleration."""
+    return _ACCELERATIONS.get(_plain(unit))
+
+
+def seconds_per_tick(name: str, unit: str) -> float | None:
+    """The unit of a time channel, from its stated unit or a name such as `time_ms`."""
+    spelled = words(name)
+    return _SECONDS.get(_plain(unit)) or _SECONDS.get(
+        _TIME_UNIT_NAMES.get(spelled) or _plain(spelled.rpartition(" ")[2])
+    )
+
+
+def to_celsius(unit: str) -> tuple[float, float]:
+    """The scale and offset that give °C."""
+    return _CELSIUS.get(_plain(unit)) or _CELSIUS.get(f"°{_plain(unit)}", (1.0, 0.0))
+
+
+def is_time(name: str, unit: str) -> bool:
+    if is_unit(unit) and not is_raw(unit):
+        return _plain(unit) in _SECONDS
+    return bool(_TIME_NAME.search(words(name))) and not re.fullmatch(r"[tT]\W?_?\d+", name)
+
+
+def is_temperature(name: str, unit: str) -> bool:
+    named = bool(re.search(r"\btemp", words(name))) and not is_time(name, unit)
+    return _plain(unit) in _CELSIUS or (named and not acceleration_scale(unit))
+
+
+def is_counter(name: str) -> bool:
+    return bool(_COUNTER_NAME.search(words(name)))
+
+
+def names_acceleration(name: str) -> bool:
+    return bool(_ACCELERATION_NAME.search(words(name)))
+
+
+def other_quantity(name: str) -> str | None:
+    """What a name says that its channel measures, if not acceleration."""
+    spelled = words(name)
+    return next((kind for kind, names in _OTHER_NAMES.items() if re.search(rf"\b({names})\b", spelled)), None)

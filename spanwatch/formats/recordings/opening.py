@@ -1,0 +1,119 @@
+"""From a file of any format to a recording."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from spanwatch.errors import InputError
+from spanwatch.formats.recordings import labels
+from spanwatch.formats.recordings.channel import Channel, blaming
+from spanwatch.formats.recordings.clock import Clock, read_clock
+from spanwatch.formats.recordings.recording import Recording, Track
+from spanwatch.formats.recordings.selection import LeftOut, is_temperature, select, time_channel
+from spanwatch.samples import NS
+
+RATE_TOLERANCE = 0.002  # rates that differ by less are the same rate, on another crystal
+
+_READERS = {  # the module with `read_channels(path)`; anything else is taken for text
+    "npy": (".npy", ".npz"),
+    "matlab": (".mat",),
+    "hdf5": (".h5", ".hdf5", ".hdf", ".he5", ".nc"),
+    "tdms": (".tdms",),
+    "uff": (".uff", ".unv", ".uff58", ".uf"),
+    "miniseed": (".mseed", ".miniseed", ".mseed3", ".ms", ".msd", ".seed"),
+}
+
+
+def open_recording(
+    path: str | Path,
+    *,
+    fs: float | None = None,
+    channels: Sequence[str] | None = None,
+    timestamps: bool = True,
+) -> Recording:
+    """Open a file of accelerations.
+
+    `fs` is the rate where the file states none, and must agree with it otherwise. `channels` are names,
+    patterns or positions from 1. Without `timestamps`, whatever the file says of time and rate is ignored.
+    """
+    if fs is not None and not 0 < fs < math.inf:
+        raise InputError(f"the sample rate must be a positive number, not {fs:g}")
+    path = Path(path)
+    with blaming(path):
+        found = read_channels(path)
+        recording = assemble(path, found, channels, fs, timestamps)
+        if fs and abs(recording.fs / fs - 1) > RATE_TOLERANCE:
+            raise InputError(
+                f"its own rate is {recording.fs:g} Hz, not {fs:g} Hz. "
+                "Leave out --fs, or add --no-timestamps if the file is wrong"
+            )
+    return recording
+
+
+def read_channels(path: Path) -> list[Channel]:
+    if not path.stat().st_size:
+        raise InputError("the file is empty")
+    reader = next((name for name, suffixes in _READERS.items() if path.suffix.lower() in suffixes), "text")
+    channels: list[Channel] = import_module(f"{__package__}.{reader}").read_channels(path)
+    if not any(channel.length for channel in channels):
+        raise InputError("it holds no series of numbers")
+    return [c if c.length else replace(c, unusable="it has no samples") for c in channels]
+
+
+def assemble(
+    path: Path,
+    found: Sequence[Channel],
+    wanted: Sequence[str] | None,
+    default_fs: float | None,
+    timestamps: bool = True,
+) -> Recording:
+    """Put the wanted channels, or else the accelerations, on one time grid."""
+    if not timestamps:
+        found = [replace(channel, fs=None, start_ns=None) for channel in found]
+    chosen, reasons = select(found, wanted)
+    longest = max(chosen, key=lambda channel: channel.length)
+    time = time_channel([c for c in found if c not in chosen], longest.length) if timestamps else None
+    clock = read_clock(time) if time else Clock(None, None, {})
+    fs = clock.fs or longest.fs or default_fs
+    if fs is None:
+        hint = f", or put the unit of {time.name!r} in its name, as in 'time [ms]'" if time else ""
+        raise InputError(f"it states no sample rate: give it with --fs HZ{hint}")
+    earliest = min((c.start_ns for c in chosen if c.start_ns is not None), default=None)
+
+    def delay(channel: Channel) -> int:
+        return round((channel.start_ns - earliest) * fs / NS) if channel.start_ns and earliest else 0
+
+    first_valid = int(_starts_with_placeholder(chosen))
+    tracks = tuple(
+        Track(c, delay(c), labels.acceleration_scale(c.unit) or 1.0, 0.0, first_valid) for c in chosen
+    )
+    recording = Recording(path, fs, clock.start_ns or earliest, tracks, clock.gaps)
+    thermometers = (_thermometer(c, recording, longest) for c in reasons if is_temperature(c))
+    return replace(
+        recording,
+        left_out=tuple(LeftOut(c.name, reasons[c]) for c in found if c in reasons and c is not time),
+        thermometers=tuple(filter(None, thermometers)),
+        date_doubt=time.date_doubt if time else "",
+    )
+
+
+def _starts_with_placeholder(channels: Sequence[Channel]) -> bool:
+    """Whether the first row is all zeros although gravity holds a channel far from zero ever after."""
+    heads = [channel.head for channel in channels]
+    if any(len(head) < 10 or head[0] for head in heads):
+        return False
+    return any(np.abs(head[1:10]).min() > 10 * np.ptp(head[1:10]) for head in heads)
+
+
+def _thermometer(channel: Channel, recording: Recording, beside: Channel) -> Recording | None:
+    """A temperature channel in time, if it has the rows of the accelerations or a rate of its own."""
+    alone = replace(recording, tracks=(Track(channel, 0, *labels.to_celsius(channel.unit)),))
+    if channel.length == beside.length:
+        return alone
+    if channel.fs and channel.fs != beside.fs:
+        return replace(alone, fs=channel.fs, gaps={})
+    return None

@@ -1,0 +1,129 @@
+"""Which channels of a file are the accelerations, and which is the time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+from msgspec import Struct
+
+from spanwatch.errors import InputError
+from spanwatch.formats.recordings import labels
+from spanwatch.formats.recordings.channel import Channel
+
+
+class LeftOut(Struct, frozen=True):
+    channel: str
+    reason: str
+
+
+def is_counter(channel: Channel) -> bool:
+    return (channel.named and labels.is_counter(channel.name)) or _steady_step(channel) == 1
+
+
+def is_time(channel: Channel) -> bool:
+    """Whether a channel is a time, by its form or label, or because it rises as only a clock does."""
+    if channel.dates or labels.is_time(channel.name, channel.unit) or channel.unusable:
+        return not channel.unusable
+    return not channel.unit and not is_counter(channel) and _steady_step(channel) is not None
+
+
+def is_temperature(channel: Channel) -> bool:
+    return not channel.unusable and labels.is_temperature(channel.name, channel.unit)
+
+
+def _steady_step(channel: Channel) -> float | None:
+    steps = np.diff(channel.head) if not channel.unusable else np.empty(0)
+    if len(steps) < 5:
+        return None
+    low, usual, high = np.quantile(steps, [0.05, 0.5, 0.8])
+    return float(usual) if low > 0 and high < 2.1 * usual else None
+
+
+def time_channel(channels: Sequence[Channel], length: int) -> Channel | None:
+    """The best time for signals of this length: one that advances, and has dates if any has."""
+    times = [c for c in channels if c.length == length and is_time(c) and len(c.head) > 1]
+    return max(times, key=lambda c: (bool(np.ptp(c.head)), c.dates), default=None)
+
+
+def select(
+    channels: Sequence[Channel], wanted: Sequence[str] | None
+) -> tuple[list[Channel], dict[Channel, str]]:
+    """The accelerations that can be analysed together, and why each other channel is not among them."""
+    if wanted:
+        chosen = list(dict.fromkeys(c for pattern in wanted for c in _matching(channels, pattern)))
+        reasons = {c: "not asked for" for c in channels if c not in chosen}
+    else:
+        reasons = _not_accelerations(channels)
+        chosen = [c for c in channels if c not in reasons]
+    if not chosen:
+        found = "; ".join(f"{c.name}: {reason}" for c, reason in reasons.items())
+        raise InputError(
+            f"no accelerations in it ({found}). To read a channel anyway, give it with --channels"
+        )
+    misfits = _misfits(chosen)
+    if wanted and misfits:
+        channel, reason = next(iter(misfits.items()))
+        raise InputError(f"{channel.name} cannot be read with the other channels: {reason}")
+    return [c for c in chosen if c not in misfits], reasons | misfits
+
+
+def _matching(channels: Sequence[Channel], pattern: str) -> list[Channel]:
+    """The channels with a name, at a position counted from 1, or that fit a pattern such as `Acc*`."""
+    found = (
+        [c for c in channels if c.name == pattern]
+        or [c for position, c in enumerate(channels, 1) if str(position) == pattern]
+        or [c for c in channels if fnmatchcase(c.name.casefold(), pattern.casefold())]
+    )
+    if not found:
+        raise InputError(f"no channel {pattern!r}: it has {', '.join(c.name for c in channels)}")
+    for channel in found:
+        if channel.unusable:
+            raise InputError(f"{channel.name} cannot be read: {channel.unusable}")
+    return found
+
+
+def _not_accelerations(channels: Sequence[Channel]) -> dict[Channel, str]:
+    reasons = {c: reason for c in channels if (reason := _objection(c))}
+    rest = [c for c in channels if c not in reasons]
+    if any(labels.acceleration_scale(c.unit) for c in rest):
+        doubtful = [c for c in rest if not labels.acceleration_scale(c.unit)]
+        return reasons | dict.fromkeys(doubtful, "has no unit of acceleration, while others have")
+    if any(labels.names_acceleration(c.name) for c in rest):
+        doubtful = [c for c in rest if not labels.names_acceleration(c.name)]
+        return reasons | dict.fromkeys(doubtful, "is not named as an acceleration, while others are")
+    return reasons
+
+
+def _objection(channel: Channel) -> str:
+    if channel.unusable or labels.acceleration_scale(channel.unit):
+        return channel.unusable
+    if channel.quantity:
+        return f"it measures {channel.quantity}" + (f", in {channel.unit}" if channel.unit else "")
+    if is_temperature(channel):
+        return "a temperature"
+    if is_time(channel):
+        return "a time, or a ramp like one"
+    if labels.is_unit(channel.unit) and not labels.is_raw(channel.unit):
+        return f"its unit, {channel.unit}, is not one of acceleration"
+    if is_counter(channel):
+        return "a counter"
+    if (quantity := labels.other_quantity(channel.name)) and not labels.names_acceleration(channel.name):
+        return f"named as {quantity}"
+    return ""
+
+
+def _misfits(channels: Sequence[Channel]) -> dict[Channel, str]:
+    """The channels that lack the commonest rate, or are too short to belong with the others."""
+    samples_at: Counter[float | None] = Counter()
+    for channel in channels:
+        samples_at[channel.fs] += channel.length
+    fs = samples_at.most_common(1)[0][0]
+    longest = max(c.length for c in channels if c.fs == fs)
+    return {
+        c: f"its rate is {f'{c.fs:g} Hz' if c.fs else 'not stated'}, unlike theirs"
+        if c.fs != fs
+        else f"it has {c.length} samples beside {longest}"
+        for c in channels
+        if c.fs != fs or (c.start_ns is None and c.length < longest / 2)
+    }

@@ -1,0 +1,116 @@
+"""A stream as a CSV, NPY or MAT file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from spanwatch.config import Structure
+from spanwatch.errors import InputError
+from spanwatch.formats.recordings.channel import slices
+from spanwatch.formats.recordings.spool import Spool
+from spanwatch.samples import NS, Array, Block, Stream
+
+_MAT_BYTES = 2**31  # the most that one variable of a version 5 file holds
+
+
+class _Grid:
+    """A stream's readings on the structure's sample grid, gathered in one pass."""
+
+    def __init__(self, structure: Structure, stream: Stream) -> None:
+        self.fs, self.timed = structure.sample_rate_hz, stream.timed
+        self.sensors = {sensor: Spool(1) for sensor in structure.sensor_ids}
+        self.temperatures: dict[str, dict[int, float]] = defaultdict(dict)
+        start_ns = None
+        for reading in stream.readings():
+            time_ns = reading.start_ns if isinstance(reading, Block) else reading.time_ns
+            start_ns = time_ns if start_ns is None else start_ns
+            row = round((time_ns - start_ns) * self.fs / NS)
+            if isinstance(reading, Block):
+                spool = self.sensors[reading.sensor]
+                _pad(spool, row)
+                spool.append(reading.values[spool.length - row :])
+            else:
+                prefix = "" if reading.sensor.lower().startswith("temp") else "temp_"
+                self.temperatures[prefix + reading.sensor][row] = reading.celsius
+        self.start_ns = start_ns or 0
+        self.length = max(spool.length for spool in self.sensors.values())
+        for spool in self.sensors.values():
+            _pad(spool, self.length)
+
+    def accelerations(self, start: int, stop: int) -> Array:
+        return np.hstack([spool.read(start, stop) for spool in self.sensors.values()])
+
+    def temperature_columns(self, start: int, stop: int) -> Iterator[tuple[str, Array]]:
+        for name, readings in self.temperatures.items():
+            rows, celsius = np.array(list(readings)), np.array(list(readings.values()))
+            inside = (start <= rows) & (rows < stop)
+            column = np.full(stop - start, np.nan)
+            column[rows[inside] - start] = celsius[inside]
+            yield name, column
+
+    def times(self, start: int, stop: int) -> Array:
+        """ISO 8601 in UTC, or seconds from zero where the stream has no timestamps."""
+        seconds = np.arange(start, stop) / self.fs
+        if not self.timed:
+            return np.char.mod("%.6f", seconds)
+        micros = self.start_ns // 1000 + np.rint(seconds * 1e6).astype(np.int64)
+        return np.datetime_as_string(micros.astype("datetime64[us]"), timezone="UTC")
+
+
+def write_recording(path: str | Path, structure: Structure, stream: Stream) -> None:
+    """Write a stream in the format of the path's suffix. NPY holds the accelerations alone."""
+    path = Path(path)
+    write = {".csv": _write_csv, ".npy": _write_npy, ".mat": _write_mat}.get(path.suffix.lower())
+    if write is None:
+        raise InputError(f"{path}: recordings are written as .csv, .npy or .mat")
+    try:
+        with path.open("wb") as file:
+            write(file, _Grid(structure, stream))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _pad(spool: Spool, length: int) -> None:
+    for start, stop in slices(spool.length, length):
+        spool.append(np.full(stop - start, np.nan))
+
+
+def _write_csv(file: BinaryIO, grid: _Grid) -> None:
+    names = [*(f"{s} [m/s^2]" for s in grid.sensors), *(f"{t} [degC]" for t in grid.temperatures)]
+    file.write(f"{'time' if grid.timed else 'time [s]'},{','.join(names)}\n".encode())
+    line = "%s" + ",%.8g" * len(names) + "\n"
+    for rows in slices(0, grid.length):
+        columns = [
+            grid.times(*rows),
+            *grid.accelerations(*rows).T,
+            *dict(grid.temperature_columns(*rows)).values(),
+        ]
+        text = "".join(line % row for row in zip(*(column.tolist() for column in columns), strict=True))
+        file.write(text.replace(",nan", ",").encode())
+
+
+def _write_npy(file: BinaryIO, grid: _Grid) -> None:
+    header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": (grid.length, len(grid.sensors))}
+    np.lib.format.write_array_header_1_0(file, header)
+    for rows in slices(0, grid.length):
+        file.write(grid.accelerations(*rows).data)
+
+
+def _write_mat(file: BinaryIO, grid: _Grid) -> None:
+    from scipy.io import savemat
+
+    if grid.length * len(grid.sensors) * np.dtype(float).itemsize >= _MAT_BYTES:
+        raise InputError("a MAT file holds at most 2 GB: write .npy or .csv")
+    variables = {
+        "acceleration": grid.accelerations(0, grid.length),
+        "fs": grid.fs,
+        "names": np.array(list(grid.sensors), object),
+        "units": "m/s^2",
+        **{re.sub(r"\W", "_", name): column for name, column in grid.temperature_columns(0, grid.length)},
+        **({"start_time": grid.times(0, 1)[0]} if grid.timed else {}),
+    }
+    savemat(file, variables, oned_as="column")
