@@ -92,7 +92,9 @@ class Bridge:
                     if isinstance(event, Impact) and np.ceil(event.at_s * fs) == start
                 ]
                 elapsed_s = start / fs
-                values = response.advance(end - start, self.condition(model, start_ns, elapsed_s), impacts, rng)
+                values = response.advance(
+                    end - start, self.condition(model, start_ns, elapsed_s), impacts, rng
+                )
                 values += self.noise * rms * rng.normal(size=values.shape)
                 for fault in self._faults(elapsed_s):
                     fault.spoil(values, self.structure.sensor_ids, rms, rng)

@@ -1,0 +1,87 @@
+"""Frequency bands, each sampled four times slower than the one above, and the channels they work on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import toeplitz
+
+from spanwatch.samples import Array
+
+FACTOR = 4
+TAPS = 32
+MAX_REFERENCES = 10
+HANKEL_SIZE = 100
+
+# A windowed sinc, flat to 0.2 of the new rate and 70 dB down where anything would alias into that.
+_LOWPASS = np.sinc((np.arange(TAPS) - (TAPS - 1) / 2) / FACTOR) * np.kaiser(TAPS, 7) / FACTOR
+_POLYPHASE = toeplitz(np.pad(_LOWPASS, (0, TAPS)), np.zeros(TAPS))[:, ::FACTOR].astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Band:
+    """The sizes used in one band. Level 0 is the recording's own rate."""
+
+    level: int
+    recorded_hz: float
+    references: int
+
+    @property
+    def step(self) -> int:
+        return int(FACTOR**self.level)
+
+    @property
+    def fs(self) -> float:
+        return self.recorded_hz / self.step
+
+    @property
+    def own_hz(self) -> tuple[float, float]:
+        """The frequencies that this band resolves better than its neighbours do."""
+        return self.fs / 20, self.fs * (FACTOR / 20 if self.level else 0.48)
+
+    @property
+    def rows(self) -> int:
+        """Block rows of the Hankel matrix: fewer channels need more lags to tell modes apart."""
+        return int(np.clip(HANKEL_SIZE // self.references, 14, 60))
+
+    @property
+    def lags(self) -> int:
+        return 2 * self.rows
+
+    @property
+    def memory(self) -> int:
+        """The past samples from which the next is predicted."""
+        return max(3, 20 // self.references)
+
+
+def decimate(values: Array) -> Array:
+    """Channels × samples at a quarter of the rate. Both ends, where the filter has no data, are cut."""
+    kept = (values.shape[1] - TAPS) // FACTOR + 1
+    padded = np.pad(values, ((0, 0), (0, 2 * TAPS - values.shape[1] % TAPS)))
+    runs = padded.reshape(len(values), -1, TAPS)
+    low: Array = runs[:, :-1] @ _POLYPHASE[:TAPS] + runs[:, 1:] @ _POLYPHASE[TAPS:]
+    return low.reshape(len(values), -1)[:, : max(kept, 0)]
+
+
+def decimate_mask(mask: Array) -> Array:
+    """Which of `decimate`'s samples a marked sample reaches."""
+    if len(mask) < TAPS or not mask.any():
+        return np.zeros(max((len(mask) - TAPS) // FACTOR + 1, 0), bool)
+    reached: Array = sliding_window_view(mask, TAPS)[::FACTOR].any(axis=1)
+    return reached
+
+
+def reference_mix(values: Array) -> Array:
+    """References × channels: the channels themselves, or a few mixtures that together see every mode."""
+    channels = len(values)
+    if channels <= MAX_REFERENCES:
+        return np.eye(channels, dtype=np.float32)
+    sample = values[:, :: max(1, values.shape[1] // 8192)]
+    power, directions = np.linalg.eigh(np.cov(sample))
+    # Even out the directions that stand above the noise, then fold them all into the few references.
+    gains = np.sqrt(np.abs(power)) / (np.abs(power) + 4 * np.median(np.abs(power)) + 1e-6 * power.max())
+    fold = np.random.default_rng(0).normal(size=(MAX_REFERENCES, channels))
+    fold[:, -MAX_REFERENCES:] = 3 * np.eye(MAX_REFERENCES)
+    fold[:, :-MAX_REFERENCES] *= (power > 4 * np.median(power))[:-MAX_REFERENCES]
+    mix: Array = (fold * gains) @ directions.T
+    return (mix / (mix @ sample).std(axis=1, keepdims=True)).astype(np.float32)  # type: ignore[no-any-return]

@@ -1,0 +1,180 @@
+"""Which poles are modes: those that recur through the model orders, and then look like a structure's."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanwatch.modal.bands import Band
+from spanwatch.modal.realisation import Poles, Realisation
+from spanwatch.modal.shapes import collinearity, mac
+from spanwatch.modal.spectrum import Spectrum
+from spanwatch.samples import Array
+
+ORDERS = 7
+MAX_ORDER = 72
+MIN_DAMPING, HEAVY_DAMPING, MAX_DAMPING = 0.0005, 0.07, 0.15
+FLANKS = np.arange(-5.0, 6.0)  # in half-power half-widths
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A pole that recurs. It is a mode unless `reason` says why not."""
+
+    band: Band
+    s: complex
+    shape: Array
+    s_pull: Array  # by group
+    shape_pull: Array  # groups × channels
+    strength: float
+    members: Array  # its frequency in Hz and the order, for each order that has it
+    reason: str = ""
+    height: float = 0.0  # of its spectral peak
+
+    @property
+    def frequency_hz(self) -> float:
+        return abs(self.s) / (2 * np.pi)
+
+    @property
+    def damping_ratio(self) -> float:
+        return -self.s.real / abs(self.s)
+
+    @property
+    def spread(self) -> float:
+        """The pole's standard deviation, in radians per second."""
+        return float(np.linalg.norm(self.s_pull) / np.sqrt(2))
+
+
+def model_orders(realisation: Realisation) -> list[int]:
+    """From the order that the data clearly support, upwards."""
+    highest = min(MAX_ORDER, len(realisation.singular_values) * 3 // 4)
+    step = 2 if realisation.signal_order < 24 else 4
+    lowest = max(min(realisation.signal_order + 2, highest - step * (ORDERS - 1)), 2)
+    return list(range(lowest, lowest + step * ORDERS, step))
+
+
+def recurring(realisation: Realisation, models: list[Poles], band: Band) -> list[Candidate]:
+    """Cluster the poles of all orders, taking at most one from each order, so that close modes stay apart."""
+    reach = (band.own_hz[0] / 2, band.own_hz[1] * (1.25 if band.level else 1))
+    found = [
+        np.flatnonzero(
+            (p.z.imag > 0)
+            & (p.damping_ratio < 0.3)
+            & (p.frequency_hz > reach[0])
+            & (p.frequency_hz < reach[1])
+        )
+        for p in models
+    ]
+    model = np.repeat(np.arange(len(models)), [len(f) for f in found])
+    index = np.concatenate(found)
+    s = np.concatenate([p.s[f] for p, f in zip(models, found, strict=True)])
+    shapes = np.concatenate([p.shapes[f] for p, f in zip(models, found, strict=True)])
+    tolerance = np.clip(-0.5 * s.real, 0.003 * np.abs(s), 0.015 * np.abs(s))
+    distance = np.abs(s[:, None] - s) / tolerance[:, None] + (1 - mac(shapes, shapes)) / 0.15
+    by_model = np.where(model == np.arange(len(models))[:, None, None], distance, np.inf)
+
+    clusters = []
+    while len(s):
+        nearest = by_model.min(axis=2).T
+        seed = np.minimum(nearest, 1).sum(axis=1).argmin()
+        members = by_model[:, seed].argmin(axis=1)[nearest[seed] < 1]
+        if len(members) < 3:
+            break
+        by_model[:, members] = by_model[:, :, members] = np.inf
+        clusters.append(members)
+
+    # Take as many as possible from one order: the lowest at which they have settled.
+    candidates = []
+    while clusters:
+        fit = np.zeros((len(clusters), len(models)))
+        for row, members in zip(fit, clusters, strict=True):
+            row[model[members]] = 2 - np.median(distance[np.ix_(members, members)], axis=1)
+        best = np.argmax(fit.sum(axis=0) - 0.02 * np.arange(len(models)))
+        best = best if fit[:, best].any() else np.argmax(fit.sum(axis=0))
+        here = [members for members, row in zip(clusters, fit, strict=True) if row[best]]
+        clusters = [members for members, row in zip(clusters, fit, strict=True) if not row[best]]
+        e = realisation.estimates(models[best], np.array([index[m[model[m] == best][0]] for m in here]))
+        for i, members in enumerate(here):
+            places = np.column_stack(
+                [np.abs(s[members]) / (2 * np.pi), [len(models[m].z) for m in model[members]]]
+            )
+            candidates.append(
+                Candidate(
+                    band, e.s[i], e.shapes[i], e.s_pull[:, i], e.shape_pull[:, i], e.strength[i], places
+                )
+            )
+    return candidates
+
+
+def judged(candidate: Candidate, spectrum: Spectrum, mix: Array) -> Candidate:
+    """The candidate with the first reason against it, if there is one."""
+    decay, hz = -candidate.s.real, candidate.frequency_hz
+    if candidate.strength < 1.5:
+        return replace(candidate, reason="no stronger than the noise")
+    if len(candidate.members) <= ORDERS // 2:
+        return replace(candidate, reason="present at too few model orders")
+    if candidate.damping_ratio > MAX_DAMPING:
+        return replace(candidate, reason="too damped for a structure")
+    if candidate.damping_ratio < MIN_DAMPING:
+        return replace(candidate, reason="undamped: a harmonic of a machine")
+    if candidate.spread > 0.6 * decay:
+        return replace(candidate, reason="its damping cannot be told from zero")
+
+    half_width, middle = decay / (2 * np.pi), len(FLANKS) // 2 + 1
+    near = hz + FLANKS * max(half_width, spectrum.hz[1])
+    around = np.clip([0.65 * hz, *near, 1.4 * hz], 0.4 * hz, max(0.47 * candidate.band.fs, hz))
+    power, total = spectrum.along(mix @ candidate.shape, around, half_width)
+    candidate = replace(candidate, height=power[middle])
+
+    # A broad hump is easily the load's or a filter's, so it must stand out without the help of its shape.
+    peak = (total if candidate.damping_ratio > HEAVY_DAMPING else power)[1:-1]
+    above = peak[middle - 1 :].min() if around[-2] > hz + 2 * half_width else 0
+    if peak[middle - 1] < 2 * max(peak[:middle].min(), above):
+        return replace(candidate, reason="no peak in the spectrum")
+    width = max(half_width, spectrum.half_width_hz(hz))
+    resonance = (around / hz) ** 4 / (1 + ((around**2 - hz**2) / (2 * hz * width)) ** 2)
+    shortfall = total / resonance / total[middle]
+    if max(shortfall[:middle].min(), shortfall[middle:].min()) < 0.15:
+        return replace(candidate, reason="its flanks are too steep for a resonance: a peak of the load")
+    return candidate
+
+
+def distinct(candidates: list[Candidate]) -> list[Candidate]:
+    """By frequency, with what two bands both found listed once, from the band that resolves it better."""
+
+    def rank(candidate: Candidate) -> tuple[bool, bool]:
+        low, high = candidate.band.own_hz
+        return bool(candidate.reason), not low <= candidate.frequency_hz < high
+
+    kept: list[Candidate] = []
+    for candidate in sorted(candidates, key=rank):
+        if not any(other.band != candidate.band and _same(candidate, other) for other in kept):
+            kept.append(candidate)
+    return sorted(kept, key=lambda candidate: candidate.frequency_hz)
+
+
+def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidate]:
+    """A load that peaks far below a mode moves the structure weakly, and not in a standing shape of its own.
+
+    A repeated shape shows this only where the sensors tell three modes apart, and none lies between the two.
+    """
+    modes = [c for c in candidates if not c.reason]
+    if not modes:
+        return candidates
+    shapes = np.array([m.shape * np.exp(m.s * skews_s) for m in modes])
+    alike, standing = mac(shapes, shapes), collinearity(shapes)
+    resolved = (np.triu(alike, 1).max(axis=0) < 0.5).sum() >= 3
+    reasons = {}
+    for i, low in enumerate(modes):
+        above = np.array(
+            [m.frequency_hz > 2 * low.frequency_hz and m.height > 3 * low.height for m in modes[i:]]
+        )
+        if above.any() and standing[i] < 0.7:
+            reasons[low.s] = "its shape travels: a peak of a moving load"
+        elif resolved and (above & np.minimum.accumulate(alike[i, i:] > 0.85)).any():
+            reasons[low.s] = "it has the shape of the mode above: a peak of the load"
+    return [replace(c, reason=reasons.get(c.s, c.reason)) for c in candidates]
+
+
+def _same(first: Candidate, second: Candidate) -> bool:
+    near = abs(abs(first.s) - abs(second.s)) < max(-first.s.real, -second.s.real, 0.01 * abs(first.s))
+    return bool(near and mac(first.shape[None], second.shape[None])[0, 0] > 0.6)

@@ -1,0 +1,63 @@
+"""Comparing mode shapes, making them real, and finding the clock skew that makes them complex."""
+
+import numpy as np
+
+from spanwatch.samples import Array
+
+MAX_SKEW_S = 0.06
+
+
+def mac(first: Array, second: Array) -> Array:
+    """The modal assurance criterion between each row of `first` and each of `second`."""
+    norms = np.outer(np.linalg.norm(first, axis=1), np.linalg.norm(second, axis=1))
+    return (np.abs(first.conj() @ second.T) / (norms + 1e-300)) ** 2  # type: ignore[no-any-return]
+
+
+def collinearity(shapes: Array) -> Array:
+    """The modal phase collinearity: 1 for a standing shape, 0 for a travelling wave."""
+    ratio: Array = np.abs((shapes**2).sum(axis=1)) / (np.abs(shapes) ** 2).sum(axis=1)
+    return ratio**2
+
+
+def aligned(shapes: Array, pulls: Array, toward: Array) -> tuple[Array, Array]:
+    """Scale and turn each complex shape, and its pulls, so that its part along real `toward` equals that."""
+    gauge = toward / ((toward**2).sum(axis=1, keepdims=True) + 1e-300)
+    scale = (shapes * gauge).sum(axis=1, keepdims=True)
+    shapes, pulls = shapes / scale, pulls / scale
+    return shapes, pulls - shapes * (pulls * gauge).sum(axis=-1, keepdims=True)
+
+
+def nearest_real(shapes: Array) -> Array:
+    """The real shapes that lie closest to these, with their largest entry at 1."""
+    real = (shapes * np.exp(-0.5j * np.angle((shapes**2).sum(axis=1, keepdims=True)))).real
+    return real / np.take_along_axis(real, np.abs(real).argmax(axis=1)[:, None], axis=1)  # type: ignore[no-any-return]
+
+
+def clock_skews(s: Array, shapes: Array, shape_sd: Array) -> Array:
+    """How late each channel's samples are stamped, in seconds; 0 where nothing shows that they are.
+
+    A late clock turns a channel's entry in every mode by an angle proportional to the mode's frequency.
+    """
+    skews = np.zeros(shapes.shape[1])
+    if len(s) < 2 or shapes.shape[1] < 3:
+        return skews
+    omega = s.imag
+    reach = min(MAX_SKEW_S, 3 * np.pi / omega.min())
+    delays = np.linspace(-reach, reach, 2 * int(30 * reach * omega.max()) + 3)
+    for _ in range(shapes.shape[1] // 2):
+        corrected = shapes * np.exp(1j * omega[:, None] * skews)
+        sure = np.abs(shapes) ** 2 / (np.abs(shapes) ** 2 + (10 * shape_sd) ** 2 + 1e-300)
+        doubled = sure * np.exp(2j * np.angle(corrected))
+        others = doubled.sum(axis=1, keepdims=True) - doubled
+        against = doubled * others.conj() / (np.abs(others) + 1e-300)
+        before = (sure - against.real).sum(axis=0)
+        if before.max() < 0.15:
+            break
+        after = sure.sum(axis=0) - (np.exp(2j * np.outer(delays, omega)) @ against).real
+        best = (after + 0.02 * np.abs(delays)[:, None] / reach).argmin(axis=0)
+        rest = after[best, np.arange(len(best))]
+        channel = np.argmax((before - rest) * (rest < 0.1 * before) * (sure.sum(axis=0) > 1.5))
+        if before[channel] < 0.15 or rest[channel] > 0.1 * before[channel] or sure[:, channel].sum() < 1.5:
+            break
+        skews[channel] += delays[best[channel]]
+    return skews
