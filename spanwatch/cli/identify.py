@@ -1,0 +1,99 @@
+"""`spanwatch identify`: the modes in any recording."""
+
+import argparse
+from datetime import UTC, datetime
+from pathlib import Path
+
+from spanwatch.cli.common import print_json
+from spanwatch.formats.recordings import Recording, open_recording
+from spanwatch.modal.identify import identify_chunks
+from spanwatch.modal.results import Identification
+from spanwatch.samples import NS
+
+_SHAPE_ENTRIES = 10  # more would not fit a line; --json and --plot have them all
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, NPY, MAT, HDF5, TDMS, UFF or miniSEED")
+    parser.add_argument("--fs", type=float, metavar="HZ", help="the sample rate, where the file states none")
+    parser.add_argument(
+        "--channels",
+        nargs="+",
+        metavar="NAME",
+        help="names, patterns such as 'Acc*', or positions from 1; default: the accelerations",
+    )
+    parser.add_argument(
+        "--no-timestamps", action="store_true", help="ignore the file's times and rate, and go by --fs"
+    )
+    parser.add_argument("--method", choices=("era", "ssi"), default="ssi", help="default: ssi")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the diagram and the shapes")
+    parser.add_argument("--rejected", action="store_true", help="say why recurring poles were rejected")
+
+
+def run(args: argparse.Namespace) -> None:
+    channels = [name.strip() for names in args.channels or () for name in names.split(",") if name.strip()]
+    recording = open_recording(args.file, fs=args.fs, channels=channels, timestamps=not args.no_timestamps)
+    found = identify_chunks(recording.chunks, recording.fs, names=recording.labels, method=args.method)
+    if args.json:
+        print_json(
+            {
+                "modes": found.modes,
+                "faults": found.faults,
+                "rejected": found.rejected,
+                "channels": recording.labels,
+                "left_out": recording.left_out,
+                "sample_rate_hz": recording.fs,
+            }
+        )
+    else:
+        print("\n\n".join("\n".join(lines) for lines in _sections(recording, found, args.rejected) if lines))
+    if args.plot:
+        from spanwatch.report.identification import save_identification
+
+        save_identification(args.plot, found, recording.labels, title=args.file.name)
+
+
+def _sections(recording: Recording, found: Identification, with_rejected: bool) -> list[list[str]]:
+    faults = [f"{f.sensor}: {f.kind}" + (f" ({f.detail})" if f.detail else "") for f in found.faults]
+    rejected = [
+        f"{pole.frequency_hz:8.3f} Hz, damping {pole.damping_ratio:6.2%}: {pole.reason}"
+        for pole in found.rejected
+    ]
+    return [
+        _summary(recording),
+        _modes(found),
+        _listing("Faults", faults),
+        _listing("Left out", [f"{item.channel}: {item.reason}" for item in recording.left_out]),
+        _listing("Rejected poles", rejected or ["none"]) if with_rejected else [],
+    ]
+
+
+def _summary(recording: Recording) -> list[str]:
+    start = ""
+    if recording.start_ns is not None and not recording.date_doubt:
+        start = f", from {datetime.fromtimestamp(recording.start_ns // NS, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    channels = (
+        f"{label} [{unit}]" if unit else label
+        for label, unit in zip(recording.labels, recording.units, strict=True)
+    )
+    return [
+        f"{recording.path.name}: {recording.length / recording.fs:,.1f} s at {recording.fs:g} Hz{start}",
+        f"Channels: {', '.join(channels)}",
+    ]
+
+
+def _modes(found: Identification) -> list[str]:
+    if not found.modes:
+        return ["No modes found." + (" --rejected says why poles were rejected." if found.rejected else "")]
+    lines = ["Mode      Frequency, Hz     Damping, %   Shape, by channel"]
+    for number, mode in enumerate(found.modes, 1):
+        frequency = f"{mode.frequency_hz:.4f} ± {mode.frequency_sd_hz:.4f}"
+        damping = f"{100 * mode.damping_ratio:.2f} ± {100 * mode.damping_sd:.2f}"
+        shape = " ".join(f"{value:z5.2f}" for value in mode.shape[:_SHAPE_ENTRIES])
+        more = " …" if len(mode.shape) > _SHAPE_ENTRIES else ""
+        lines.append(f"{number:4} {frequency:>18} {damping:>14}   {shape}{more}")
+    return [*lines, "Each ± is one standard deviation."]
+
+
+def _listing(title: str, items: list[str]) -> list[str]:
+    return [f"{title}:", *(f"  {item}" for item in items)] if items else []
