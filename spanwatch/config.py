@@ -1,4 +1,4 @@
-"""The keys of `config.toml`, and their checks."""
+"""The keys of `config.toml`, and their defaults."""
 
 import tomllib
 from pathlib import Path
@@ -6,6 +6,11 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, field
+
+from spanwatch import config_checks
+from spanwatch.errors import InputError
+
+EXAMPLES = Path(__file__).with_name("examples")
 
 Positive = Annotated[float, Meta(gt=0)]
 Fraction = Annotated[float, Meta(gt=0, lt=1)]
@@ -77,20 +82,32 @@ class Structure(Table, frozen=True):
 
 class Mqtt(Table, frozen=True):
     url: str = "mqtt://127.0.0.1:1883"
+    version: Literal["5", "3.1.1"] = "5"
 
 
 class InfluxDB(Table, frozen=True):
     url: str
     bucket: str = "spanwatch"
     api: Literal["v1", "v2"] = "v2"
+    org: str = "spanwatch"
 
 
 class Http(Table, frozen=True):
     listen: str = "127.0.0.1:9470"
 
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host, int(port)
+
 
 class Alerts(Table, frozen=True):
     notify: tuple[str, ...] = ()
+
+
+class Retention(Table, frozen=True):
+    samples_days: Positive = 7.0
+    results_days: Positive = 90.0
 
 
 class Config(Table, frozen=True):
@@ -100,8 +117,27 @@ class Config(Table, frozen=True):
     influxdb: InfluxDB | None = None
     http: Http = field(default_factory=Http)
     alerts: Alerts = field(default_factory=Alerts)
+    retention: Retention = field(default_factory=Retention)
 
 
 def load_config(path: Path) -> Config:
-    config = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Config)
-    return msgspec.structs.replace(config, state_dir=str(path.parent / config.state_dir))
+    """The checked config, with `state_dir` resolved against the file's folder."""
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+        problems = list(config_checks.non_finite(document))
+        if not problems:
+            config = msgspec.convert(document, Config)
+            problems = list(config_checks.inconsistencies(config))
+    except FileNotFoundError:
+        problems = ["no such file; write one with `spanwatch init`, or name another with -c"]
+    except OSError as error:
+        problems = [f"cannot be read: {error.strerror}"]
+    except UnicodeError:
+        problems = ["not UTF-8 text; save it as UTF-8"]
+    except tomllib.TOMLDecodeError as error:
+        problems = [f"not valid TOML: {error}; text needs straight quotes, and decimals a point"]
+    except msgspec.ValidationError as error:
+        problems = [config_checks.explain(error, Config)]
+    if problems:
+        raise InputError("\n".join(f"{path}: {problem}" for problem in problems))
+    return msgspec.structs.replace(config, state_dir=str(path.parent / Path(config.state_dir).expanduser()))
