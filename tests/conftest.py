@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from spanwatch.store.store import Store
+from tests import servers
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The public recordings, which are not part of the project."""
+    if not os.environ.get("SPANWATCH_DATA"):
+        pytest.skip("SPANWATCH_DATA is not set")
+    return Path(os.environ["SPANWATCH_DATA"])
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path) as store:
+        yield store
+
+
+def require(name):
+    if not servers.program(name):
+        give_up = pytest.fail if os.environ.get("SPANWATCH_REQUIRE_SERVERS") else pytest.skip
+        give_up(f"{name} is missing; `make servers` gets it")
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    require("mosquitto")
+    with servers.Mosquitto(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def influxdb(tmp_path):
+    require("influxd")
+    with servers.InfluxDB(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def webhook():
+    with servers.webhook() as server:
+        yield server
