@@ -49,7 +49,7 @@ def encode(structure: str, reading: Reading) -> tuple[str, bytes]:
     return f"spanwatch/{structure}/{reading.sensor}/{quantity}", msgspec.json.encode(message)
 
 
-def decode(topic: str, payload: bytes) -> tuple[str, Reading]:
+def decode(topic: str, payload: bytes | bytearray) -> tuple[str, Reading]:
     """The structure's name and the reading."""
     if len(payload) > MAX_BYTES:
         raise BadMessage("too large", f"{len(payload):,} bytes, and the limit is {MAX_BYTES:,}")

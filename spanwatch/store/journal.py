@@ -1,0 +1,76 @@
+"""Every reading as it arrived. The intake writes it, and the analysis follows at its own pace."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwatch.formats.payloads import MAX_SECONDS
+from spanwatch.samples import NS, Block, Reading, Temperature
+from spanwatch.store.database import transaction
+
+SAMPLE = "<f4"
+COLUMNS = "id, structure, sensor, start_ns, fs, samples"
+
+
+class Entry(NamedTuple):
+    id: int
+    structure: str
+    reading: Reading
+
+
+class Journal:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def append(self, readings: Iterable[tuple[str, Reading]]) -> None:
+        """Put readings, each with its structure's name, on disk."""
+        now = time.time()
+        rows = [(now, structure, *_row(reading)) for structure, reading in readings]
+        with transaction(self._db):
+            self._db.executemany("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+
+    def last_id(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(id), 0) FROM journal").fetchone()[0])
+
+    def has_readings(self, structure: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM journal WHERE structure = ?", (structure,)).fetchone())
+
+    def after(self, journal_id: int, limit: int) -> list[Entry]:
+        query = f"SELECT {COLUMNS} FROM journal WHERE id > ? ORDER BY id LIMIT ?"
+        return [_entry(*row) for row in self._db.execute(query, (journal_id, limit))]
+
+    def since(self, structure: str, from_ns: int, last_id: int) -> Iterator[Entry]:
+        """A structure's entries that may reach beyond a time, in order of arrival."""
+        query = "SELECT id FROM journal WHERE structure = ? AND start_ns >= ? AND id <= ? ORDER BY +id"
+        for [wanted] in self._db.execute(query, (structure, from_ns - MAX_SECONDS * NS, last_id)).fetchall():
+            yield from self.after(wanted - 1, 1)
+
+    def between(self, structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
+        """A structure's readings in time order, cut to the period."""
+        query = f"""SELECT {COLUMNS} FROM journal
+                    WHERE structure = ? AND start_ns >= ? AND start_ns < ? ORDER BY start_ns"""
+        for row in self._db.execute(query, (structure, from_ns - MAX_SECONDS * NS, to_ns)):
+            reading = _entry(*row).reading
+            if isinstance(reading, Block):
+                start_ns, fs = reading.start_ns, reading.fs
+                first, stop = (max(round((edge - start_ns) * fs / NS), 0) for edge in (from_ns, to_ns))
+                if len(values := reading.values[first:stop]):
+                    yield Block(reading.sensor, start_ns + round(first * NS / fs), fs, values)
+            elif reading.time_ns >= from_ns:
+                yield reading
+
+
+def _row(reading: Reading) -> tuple[str, int, float | None, bytes]:
+    if isinstance(reading, Block):
+        return reading.sensor, reading.start_ns, reading.fs, np.asarray(reading.values, SAMPLE).tobytes()
+    return reading.sensor, reading.time_ns, None, np.asarray(reading.celsius, SAMPLE).tobytes()
+
+
+def _entry(id: int, structure: str, sensor: str, start_ns: int, fs: float | None, samples: bytes) -> Entry:
+    values = np.frombuffer(samples, SAMPLE)
+    if fs is None:
+        return Entry(id, structure, Temperature(sensor, start_ns, round(float(values[0]), 4)))
+    return Entry(id, structure, Block(sensor, start_ns, fs, values))

@@ -1,0 +1,55 @@
+-- Format 1. Times ending in _ns are the samples' own; those ending in _s are this machine's clock.
+
+CREATE TABLE IF NOT EXISTS identity (client_id TEXT NOT NULL);
+INSERT INTO identity SELECT 'spanwatch' || hex(randomblob(7)) WHERE NOT EXISTS (SELECT * FROM identity);
+
+-- Readings in order of arrival. `samples` is little-endian float32; a temperature has one, and no rate.
+CREATE TABLE IF NOT EXISTS journal (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    received_s REAL NOT NULL,
+    structure TEXT NOT NULL,
+    sensor TEXT NOT NULL,
+    start_ns INTEGER NOT NULL,
+    fs REAL,
+    samples BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS journal_by_time ON journal (structure, start_ns);
+
+CREATE TABLE IF NOT EXISTS results (
+    structure TEXT NOT NULL,
+    time_ns INTEGER NOT NULL,
+    recorded_s REAL NOT NULL,
+    assessment BLOB NOT NULL,
+    UNIQUE (structure, time_ns)
+);
+
+-- Each structure's last verdict, and how far into the journal and the stream it reached.
+CREATE TABLE IF NOT EXISTS latest (
+    structure TEXT PRIMARY KEY,
+    journal_id INTEGER NOT NULL,
+    stream_ns INTEGER,
+    recorded_s REAL NOT NULL,
+    assessment BLOB NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS alerts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    structure TEXT NOT NULL,
+    seen_ns INTEGER NOT NULL,
+    closed_ns INTEGER,
+    alert BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS alerts_by_structure ON alerts (structure, closed_ns, seen_ns);
+
+-- Which kinds of item each destination takes, and the items that it has yet to accept.
+CREATE TABLE IF NOT EXISTS routes (kind TEXT NOT NULL, destination TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    queued_s REAL NOT NULL,
+    destination TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    item BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS outbox_by_destination ON outbox (destination, id);
+
+PRAGMA user_version = 1;

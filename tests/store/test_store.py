@@ -1,0 +1,84 @@
+import sqlite3
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from spanwatch.config import Retention, Sensor, Structure
+from spanwatch.errors import InputError
+from spanwatch.modal.results import Mode
+from spanwatch.monitor.alerts import Alert, Notice
+from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.samples import NS, Block, Temperature
+from spanwatch.store.store import DAY_S, Store
+
+NAME = "O'Brien\"; --"
+STRUCTURE = Structure(NAME, 10, (Sensor("A", 0),))
+DAMAGED = Assessment(
+    NAME,
+    5 * NS,
+    "damaged",
+    zones={"E7": Loss(0.1, 0.08, 0.12)},
+    modes={1: Mode(9.4, 0.01, 0.02, 0.001, (1.0,), (0.0,))},
+    findings=(Finding("damage", "E7", "warning", "E7 has lost 10 %.", 0.1),),
+)
+
+
+def test_a_period_comes_back_in_time_order_and_cut_to_size(store):
+    samples = np.arange(30, dtype=np.float32)
+    blocks = [Block("A", second * NS, 10, samples[10 * second :][:10]) for second in (2, 0, 1)]
+    temperatures = [Temperature("air", 0, 1.0), Temperature("air", 3 * NS // 2, 12.3)]
+    store.journal.append([*((NAME, reading) for reading in blocks + temperatures), ("other", blocks[0])])
+    first, second, temperature, third = store.stream(NAME, NS // 2, 23 * NS // 10).readings()
+    assert temperature == temperatures[1]
+    assert first.start_ns == NS // 2
+    assert np.array_equal(np.concatenate([first.values, second.values, third.values]), samples[5:23])
+
+
+def test_everything_is_there_for_the_next_process(store, tmp_path):
+    store.outbox.route({"database": [Assessment, Alert], "pager": [Notice], "idle": []})
+    [notice] = store.record(STRUCTURE, [DAMAGED], 7, 6 * NS)
+    with Store(tmp_path) as other:
+        latest = other.latest(NAME)
+        assert (latest.assessment, latest.journal_id, latest.stream_ns) == (DAMAGED, 7, 6 * NS)
+        assert other.client_id == store.client_id
+        closed = other.close_alert(notice.alert.id, "it's fine")
+    assert store.alerts(NAME) == [closed]
+    assert list(store.outbox.peek("database", 10).values()) == [DAMAGED, notice.alert, closed]
+    assert list(store.outbox.peek("pager", 10).values()) == [notice]
+    store.outbox.remove(store.outbox.peek("pager", 10))
+    assert store.outbox.backlog() == {"database": 3, "pager": 0}
+    with pytest.raises(InputError, match="no open alert 1"):
+        store.close_alert(1, "again")
+
+
+def test_history_is_thinned_and_ends_with_the_newest(store):
+    store.record(STRUCTURE, [Assessment(NAME, t * NS, "healthy") for t in range(1001)], 0, None)
+    assert [a.time_ns // NS for a in store.history(NAME, -5000 * NS, 1000 * NS, 5)] == [
+        0,
+        250,
+        500,
+        750,
+        1000,
+    ]
+
+
+def test_old_rows_expire_by_arrival_and_alerts_never(store):
+    store.outbox.route({"database": [Assessment]})
+    store.journal.append([(NAME, Temperature("air", 0, 1.0))])
+    store.record(STRUCTURE, [DAMAGED], 1, None)
+    retention, now = Retention(samples_days=1, results_days=3), time.time()
+    assert store.expire(retention, now) == {"journal": 0, "results": 0, "outbox": 0}
+    assert store.expire(retention, now + 2 * DAY_S) == {"journal": 1, "results": 0, "outbox": 0}
+    assert store.expire(retention, now + 4 * DAY_S) == {"journal": 0, "results": 1, "outbox": 1}
+    assert len(store.alerts(NAME)) == 1
+    store.journal.append([(NAME, Temperature("air", 0, 1.0))])
+    assert store.journal.last_id() == 2  # a reused id would be skipped by the analysis
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "spanwatch.db")) as db:
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="format 99"):
+        Store(tmp_path)
