@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import os
+import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -33,7 +35,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in argv[:1]:  # importing the others would cost seconds
             module = import_module(f"spanwatch.cli.{name}")
-            command.add_argument("-c", "--config", type=Path, default=Path("config.toml"), metavar="FILE")
+            command.add_argument(
+                "-c",
+                "--config",
+                type=Path,
+                default="config.toml",
+                metavar="FILE",
+                help="default: %(default)s",
+            )
             command.add_argument("--structure", metavar="NAME", help="where the config holds several")
             command.add_argument("--json", action="store_true", help="print JSON alone on standard output")
             module.add_arguments(command)
@@ -43,7 +52,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("spanwatch").setLevel(logging.INFO)
     try:
         args.run(args)
-    except InputError as error:
+    except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (InputError, OSError) as error:
         print(f"spanwatch: {error}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, InputError) else 1
+    except sqlite3.Error as error:
+        print(f"spanwatch: the database in state_dir failed: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 1
     return 0

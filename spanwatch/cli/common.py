@@ -1,7 +1,10 @@
 """What several commands share."""
 
 import argparse
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -56,6 +59,17 @@ def require_simulated(structure: Structure) -> None:
             f"{structure.name} is not marked `simulated = true`, and test data must never enter a real "
             "bridge's record; publish to a copy of it under another name, marked so"
         )
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Ctrl-C or SIGTERM ends the block in good order."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _names(config: Config) -> str:

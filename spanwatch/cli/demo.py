@@ -1,0 +1,107 @@
+"""`spanwatch demo`"""
+
+import argparse
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import groupby, takewhile
+from tempfile import TemporaryDirectory
+from threading import Event
+
+from msgspec.structs import replace
+
+from spanwatch.cli.common import print_json, until_stopped
+from spanwatch.config import EXAMPLES, Config, Http, Mqtt, Retention, load_config
+from spanwatch.daemon.broker import embedded_broker
+from spanwatch.daemon.service import Daemon
+from spanwatch.models.model import train
+from spanwatch.monitor.alerts import Notice
+from spanwatch.monitor.commission import learn_baseline
+from spanwatch.report.documents import alert_document
+from spanwatch.report.wording import clock_time, notification, percent
+from spanwatch.samples import NS, Block, Reading
+from spanwatch.simulator.bridge import Damage, simulate
+from spanwatch.simulator.publisher import publish
+from spanwatch.store.commissioning import baseline_path, model_path
+from spanwatch.store.store import Store
+
+log = logging.getLogger(__name__)
+
+TRAFFIC = "moderate"
+BASELINE_S = 3200
+DAMAGE_AT_S = 2100
+DAMAGED_ZONE, LOSS = 1, 0.2
+FAST, SLOW = 100, 20  # times real time: until the damage has filled the window, and after
+LENGTH_S = 30 * 86_400
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--until-alert", action="store_true", help="end at the first damage alert")
+    parser.epilog = "It needs no config, and leaves nothing behind."
+
+
+def run(args: argparse.Namespace) -> None:
+    with until_stopped(), ExitStack() as stack:
+        config = replace(
+            load_config(EXAMPLES / "three-span.toml"),
+            state_dir=stack.enter_context(TemporaryDirectory(prefix="spanwatch-demo-")),
+            mqtt=Mqtt(stack.enter_context(embedded_broker()), "3.1.1"),
+            http=Http("127.0.0.1:0"),
+            retention=Retention(samples_days=0.01, results_days=0.1),
+        )
+        _commission(config)
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        daemon = stack.enter_context(Daemon(config))
+        if not daemon.subscribed.wait(30):
+            raise ConnectionError("the embedded broker does not answer")
+        log.info("open %s to see the bridge live", daemon.url)
+        traffic = pool.submit(_send_traffic, config, daemon.stopping)
+        notice = _await_damage(config, daemon.stopping, traffic)
+        if notice and args.json:
+            print_json(alert_document(notice.alert))
+        elif notice:
+            print("\nALERT " + "\n".join(notification(notice)) + "\n", flush=True)
+        if not args.until_alert:
+            log.info("watch the loss settle at %s; Ctrl-C ends the demo", daemon.url)
+            traffic.result()
+
+
+def _commission(config: Config) -> None:
+    [structure] = config.structures
+    log.info("learning the healthy bridge from %d s of simulated traffic", BASELINE_S)
+    baseline = learn_baseline(structure, [simulate(structure, BASELINE_S, seed=1, traffic=TRAFFIC)])
+    baseline.save(baseline_path(config, structure))
+    log.info("training the network")
+    train(structure, baseline, quick=True).save(model_path(config, structure))
+
+
+def _send_traffic(config: Config, stopping: Event) -> None:
+    [structure] = config.structures
+    zone = structure.zones[DAMAGED_ZONE]
+    start_s = (int(time.time()) - DAMAGE_AT_S) // 60 * 60
+    when = clock_time((start_s + DAMAGE_AT_S) * NS)
+    log.info("time now runs %d times as fast; at %s, %s loses %s", FAST, when, zone.name, percent(LOSS))
+
+    def speed(reading: Reading) -> int | None:
+        elapsed_s = (reading.start_ns if isinstance(reading, Block) else reading.time_ns) / NS - start_s
+        if elapsed_s < structure.window_s:
+            return None
+        return FAST if elapsed_s < DAMAGE_AT_S + structure.window_s else SLOW
+
+    damage = [Damage(DAMAGE_AT_S, zone.from_m, zone.to_m, LOSS)]
+    stream = simulate(structure, LENGTH_S, start_ns=start_s * NS, seed=2, traffic=TRAFFIC, damage=damage)
+    for pace, readings in groupby(takewhile(lambda _: not stopping.is_set(), stream.readings()), speed):
+        publish(config.mqtt.url, structure, readings, pace)
+
+
+def _await_damage(config: Config, stopping: Event, traffic: Future[None]) -> Notice | None:
+    """The first damage alert that people would hear of, unless the daemon stops before it."""
+    with Store(config.state_dir) as store:
+        while not stopping.wait(0.1):
+            if traffic.done():
+                traffic.result()
+            for alert in store.alerts(config.structures[0].name):
+                if alert.kind == "damage" and alert.told:
+                    return Notice(alert, "opened")
+    return None

@@ -1,0 +1,46 @@
+"""`spanwatch status`"""
+
+import argparse
+import time
+from typing import Any
+
+from spanwatch.cli.common import chosen, print_json
+from spanwatch.report.documents import alert_document, assessment_document
+from spanwatch.report.status import Status, status_of
+from spanwatch.report.wording import alert_text, clock_time, duration, verdict
+from spanwatch.store.store import Store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It reads the daemon's store, so it works whether or not the daemon runs."
+
+
+def run(args: argparse.Namespace) -> None:
+    config, structures = chosen(args)
+    with Store(config.state_dir) as store:
+        for structure in structures:
+            status = status_of(structure, store, time.time())
+            if args.json:
+                print_json(_document(status))
+            else:
+                print(_text(status))
+
+
+def _document(status: Status) -> dict[str, Any]:
+    if status.assessment:
+        document = assessment_document(status.assessment)
+    else:
+        document = {"structure": status.structure.name, "state": "inconclusive", "reason": status.waiting_for}
+    alerts = [alert_document(alert) for alert in status.open_alerts]
+    return document | {"age_s": status.age_s, "stale": status.stale, "alerts": alerts}
+
+
+def _text(status: Status) -> str:
+    if status.assessment is None or status.age_s is None:
+        return f"{status.structure.name}: no verdict yet. {status.waiting_for}"
+    lines = [
+        f"{status.structure.name}: {'STALE, was ' if status.stale else ''}{verdict(status.assessment)}",
+        f"  window ending {clock_time(status.assessment.time_ns)}, assessed {duration(status.age_s)} ago",
+        *(f"  {alert_text(alert)}" for alert in status.open_alerts),
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,85 @@
+"""The read-only HTTP side: the status page, /metrics and /healthz."""
+
+import logging
+import time
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event
+from typing import Any, get_args
+
+import msgspec
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from spanwatch.config import Config
+from spanwatch.daemon.metrics import Metrics
+from spanwatch.monitor.assessment import Level
+from spanwatch.report.page import status_page
+from spanwatch.report.status import status_of
+from spanwatch.store.store import Store
+
+log = logging.getLogger(__name__)
+Response = tuple[HTTPStatus, str, bytes]
+
+
+class Web(ThreadingHTTPServer):
+    timeout = 0.2  # how soon `run` sees that it is to stop
+
+    def __init__(self, config: Config, metrics: Metrics, subscribed: Event) -> None:
+        self._config, self._metrics, self._subscribed = config, metrics, subscribed
+        try:
+            super().__init__(config.http.address, _Handler)
+        except OSError as error:
+            raise OSError(
+                f"cannot listen on {config.http.listen}: {error.strerror}; change http.listen"
+            ) from None
+
+    def run(self, stop: Event) -> None:
+        while not stop.is_set():
+            self.handle_request()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.exception("the HTTP request from %s failed", client_address[0])
+
+    def respond(self, path: str) -> Response:
+        routes = {"/": self._page, "/metrics": self._prometheus, "/healthz": self._health}
+        if path not in routes:
+            return HTTPStatus.NOT_FOUND, "text/plain", b"There are /, /metrics and /healthz.\n"
+        with Store(self._config.state_dir) as store:
+            return routes[path](store)
+
+    def _page(self, store: Store) -> Response:
+        page = status_page(self._config.structures, store, time.time(), self._subscribed.is_set())
+        return HTTPStatus.OK, "text/html; charset=utf-8", page.encode()
+
+    def _prometheus(self, store: Store) -> Response:
+        for destination, count in store.outbox.backlog().items():
+            self._metrics.outbox.labels(destination).set(count)
+        for structure in self._config.structures:
+            levels = [alert.finding.level for alert in status_of(structure, store, time.time()).open_alerts]
+            for level in get_args(Level):
+                self._metrics.open_alerts.labels(structure.name, level).set(levels.count(level))
+        return HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(self._metrics.registry)
+
+    def _health(self, store: Store) -> Response:
+        subscribed = self._subscribed.is_set()
+        body = msgspec.json.encode({"subscribed": subscribed, "outbox": store.outbox.backlog()})
+        return HTTPStatus.OK if subscribed else HTTPStatus.SERVICE_UNAVAILABLE, "application/json", body
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Web
+    timeout = 10
+
+    def do_GET(self) -> None:
+        status, content_type, body = self.server.respond(self.path.partition("?")[0])
+        with suppress(ConnectionError):  # the browser has gone
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Cache-Control", "no-store")
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        log.debug(format, *args)

@@ -1,0 +1,80 @@
+"""Verdicts and alerts in words, the same in the terminal, on the page and in notifications."""
+
+from datetime import UTC, datetime
+
+from spanwatch.monitor.alerts import SELF_CLEARING, Alert, Notice
+from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.samples import NS
+
+HEADLINES = {
+    "damage": "damage",
+    "stiffness": "change of stiffness",
+    "event": "strong event",
+    "sensor": "sensor fault",
+    "silence": "not being watched",
+}
+
+
+def iso_time(time_ns: int) -> str:
+    return datetime.fromtimestamp(time_ns / NS, UTC).isoformat().replace("+00:00", "Z")
+
+
+def clock_time(time_ns: int) -> str:
+    return f"{datetime.fromtimestamp(time_ns // NS, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:z.1f} %"
+
+
+def interval(loss: Loss) -> str:
+    return f"{100 * loss.low:z.1f} to {percent(loss.high)}"
+
+
+def headline(finding: Finding) -> str:
+    return HEADLINES[finding.kind] + (f" at {finding.subject}" if finding.subject else "")
+
+
+def verdict(assessment: Assessment) -> str:
+    """The assessment on one line."""
+    parts = [assessment.state + (f" ({assessment.reason})" if assessment.reason else "")]
+    parts += [f"{zone} {percent(loss.loss)} ({interval(loss)})" for zone, loss in assessment.zones.items()]
+    if assessment.location_m is not None:
+        parts.append(f"likeliest at {assessment.location_m:.1f} m")
+    if assessment.modes and not assessment.zones:
+        parts.append(", ".join(f"{mode.frequency_hz:.3f}" for mode in assessment.modes.values()) + " Hz")
+    parts += [f"sensor {fault.sensor}: {fault.kind}" for fault in assessment.faults]
+    return "; ".join(parts)
+
+
+def alert_text(alert: Alert) -> str:
+    finding = alert.finding
+    text = f"alert {alert.id}, {finding.level}, opened {clock_time(alert.opened_ns)}: "
+    text += f"{alert.structure}, {headline(finding)}\n    {finding.summary}"
+    if alert.closed_ns is not None:
+        text += f"\n    closed {clock_time(alert.closed_ns)}: {alert.close_reason}"
+    return text
+
+
+def notification(notice: Notice) -> tuple[str, str]:
+    """The title and the body. The body stands alone, since some services drop the title."""
+    alert, finding = notice.alert, notice.alert.finding
+    lines = [finding.summary, f"Structure: {alert.structure}"]
+    if finding.kind == "damage":
+        lines.append(f"Zone: {finding.subject or 'not located'}")
+    if finding.loss is not None:
+        lines.append(f"Loss of stiffness: {percent(finding.loss)}")
+    lines.append(f"Time: {clock_time(alert.seen_ns)}")
+    if finding.kind in SELF_CLEARING:
+        lines.append(f"Alert {alert.id} clears by itself once the cause has gone.")
+    else:
+        lines.append(f"Alert {alert.id} stays open until: spanwatch alerts close {alert.id} --reason TEXT")
+    news = "" if notice.news == "opened" else f", {notice.news}"
+    return f"{alert.structure}: {headline(finding)} ({finding.level}{news})", "\n".join(lines)
