@@ -24,7 +24,7 @@ PEERS: tuple[Peer, ...] = ("pyoma2", "koma")
 
 BLOCK_ROWS = 40
 ORDERS = range(2, 61, 2)
-KOMA_STABLE_OVER = 1  # orders over which a pole must have held
+KOMA_STABLE_OVER = 1  # orders over which a pole must hold; with more, KOMA is slower and loses modes
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,8 @@ def draw_identification(found: Identification, names: Sequence[str], title: str)
         axes = figure.add_subplot(grid[1 + i // _SHAPES_ACROSS, i % _SHAPES_ACROSS])
         _draw_shape(axes, i, mode, names)
         if i % _SHAPES_ACROSS == 0:
-            axes.set_ylabel("Shape, 95 % interval")
-        axes.tick_params(labelbottom=i + _SHAPES_ACROSS >= len(found.modes))
+            axes.set_ylabel("Shape ± 2 sd")
+        axes.tick_params(labelbottom=i // _SHAPES_ACROSS == rows - 1)
     return figure
 
 
@@ -74,7 +74,7 @@ def _draw_diagram(axes: Axes, found: Identification) -> None:
         axes.axvline(frequency, color=colour, linewidth=0.6, alpha=0.5)
         axes.text(
             frequency,
-            1.01 + 0.035 * (i % 2),  # staggered, for close modes
+            1.01 + 0.035 * (i % 3),  # staggered, for close modes
             str(i + 1),
             color=colour,
             ha="center",
@@ -92,7 +92,7 @@ def _draw_shape(axes: Axes, index: int, mode: Mode, names: Sequence[str]) -> Non
     positions = np.arange(1, len(names) + 1)
     colour = _COLOURS[index % len(_COLOURS)]
     axes.axhline(0, color="0.8", linewidth=0.8)
-    axes.errorbar(positions, mode.shape, 1.96 * np.array(mode.shape_sd), fmt="o-", color=colour, markersize=3)
+    axes.errorbar(positions, mode.shape, 2 * np.array(mode.shape_sd), fmt="o-", color=colour, markersize=3)
     axes.set_title(f"{index + 1}: {mode.frequency_hz:.3f} Hz, damping {mode.damping_ratio:.2%}", fontsize=10)
     axes.set(ylim=(-1.2, 1.2), yticks=(-1, 0, 1))
     if len(names) <= _NAMED_CHANNELS:

@@ -13,6 +13,7 @@ from spanwatch.samples import Array
 
 CHUNK_ROWS = 2**15
 HEAD_ROWS = 2**12
+NO_VALUES = "it has no values"
 
 Read = Callable[[int, int], Array]  # the rows from `start` up to `stop`
 
@@ -38,7 +39,7 @@ class Channel:
     def head(self) -> Array:
         """The first values that are present."""
         values = np.asarray(self.read(0, min(self.length, HEAD_ROWS)), float)
-        return values[np.isfinite(values)]
+        return np.extract(np.isfinite(values), values)
 
 
 def column_readers(read: Read, width: int) -> list[Read]:

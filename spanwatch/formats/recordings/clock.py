@@ -61,7 +61,9 @@ def _unit(time: Channel, first: float, period: float) -> float | None:
     if stated := labels.seconds_per_tick(time.name, time.unit):
         return stated
     unit = unix_unit(first) or 1.0
-    return unit if 1e-6 < period * unit < 1 else None  # steps of 10 may be any unit, and those of 1e-7 days
+    return (
+        unit if 1e-6 < period * unit < 0.99 else None
+    )  # steps of 10 may be any unit, and those of 1e-7 days
 
 
 def _step_limit(steps: Array) -> tuple[float, bool]:
@@ -113,7 +115,7 @@ def _wraps(stamps: Array, longest_step: float, dates: bool) -> Array:
     added = np.zeros(len(stamps))
     for row in np.flatnonzero(np.diff(stamps) < 0):
         before, after = stamps[row : row + 2]
-        for modulus in (DAY_S,) if dates else (2.0**16, 2.0**24, 2.0**31, 2.0**32):
+        for modulus in (DAY_S,) if dates else (2.0**8, 2.0**16, 2.0**24, 2.0**31, 2.0**32):
             if before < modulus and 0 < after + modulus - before <= max(longest_step, modulus / 1000):
                 added[row + 1 :] += modulus
     return added
@@ -122,11 +124,14 @@ def _wraps(stamps: Array, longest_step: float, dates: bool) -> Array:
 def _fit_runs(rows: Array, ticks: Array, breaks: Array) -> tuple[float, Array, Array, float]:
     """Parallel lines through the runs between breaks: slope, offsets, residuals and the slope's error."""
     run = np.searchsorted(breaks, rows, side="right")
-    mean_row, mean_tick = (np.bincount(run, values) / np.bincount(run) for values in (rows, ticks))
+    counts = np.bincount(run)
+    mean_row, mean_tick = (np.bincount(run, values) / counts for values in (rows, ticks))
     x, y = rows - mean_row[run], ticks - mean_tick[run]
     period = float(x @ y / (x @ x))
     residuals = y - period * x
-    return period, mean_tick - period * mean_row, residuals, float(residuals.std() / np.sqrt(x @ x))
+    # Medians keep a few late stamps from shifting a run.
+    middles = residuals[np.lexsort((residuals, run))][np.cumsum(counts) - counts // 2 - 1]
+    return period, mean_tick - period * mean_row + middles, residuals, float(residuals.std() / np.sqrt(x @ x))
 
 
 def _check_gaps(time: Channel, breaks: Array, missing: Array, run_lengths: Array) -> None:

@@ -1,6 +1,7 @@
 """Recordings as a structure's streams of readings."""
 
 import heapq
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -12,7 +13,7 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import Channel, blaming, slices
+from spanwatch.formats.recordings.channel import NO_VALUES, Channel, blaming, slices
 from spanwatch.formats.recordings.opening import RATE_TOLERANCE, assemble, read_channels
 from spanwatch.formats.recordings.recording import Recording
 from spanwatch.samples import NS, Block, Reading, Stream, Temperature
@@ -87,15 +88,18 @@ def _open_for(structure: Structure, path: Path) -> tuple[Recording, Sequence[str
 
 def _channel_of(sensor: str, channels: Sequence[Channel]) -> str | None:
     """The name of a sensor's channel: its own, or the same but for case, spacing and a unit at the end."""
-    named = [channel for channel in channels if channel.named]
-    if any(channel.name == sensor for channel in named):
-        return sensor
-    for channel in named:
-        if labels.words(channel.name.lower()) in (
-            labels.words(f"{sensor} {end}".lower()) for end in ("", channel.unit)
-        ):
-            return channel.name
-    return None
+
+    def alike(channel: Channel) -> bool:
+        spellings = (labels.words(f"{sensor} {ending}".lower()) for ending in ("", channel.unit))
+        return labels.words(re.sub(r":\d+$", "", channel.name).lower()) in spellings
+
+    named = [c for c in channels if c.named and c.unusable != NO_VALUES]
+    found = [c for c in named if c.name == sensor] or [c for c in named if alike(c)]
+    if len(found) > 1:
+        raise InputError(f"{found[0].name} and {found[1].name} could both be {sensor}: rename one")
+    if found and labels.measures_something_else(found[0].unit):
+        raise InputError(f"{sensor} is in {found[0].unit}, which is not a unit of acceleration")
+    return found[0].name if found else None
 
 
 def _overlapping(parts: Sequence[_Part]) -> list[list[_Part]]:

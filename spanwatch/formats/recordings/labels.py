@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 
 G = 9.80665
 
@@ -22,11 +23,11 @@ _RAW_UNIT = re.compile(r"m?v|volts?|counts?|lsb|raw|-|ts|rn")  # what any sensor
 _SPELLINGS = {
     r"[\s^*·.'{}]": "",
     r"−": "-",
-    r"(?<=/s)\ufffd|(?<=/s)\xb2": "2",  # U+FFFD stands for a ², ° or µ that was not saved as UTF-8
+    r"(?<=/s)\ufffd": "2",  # U+FFFD stands for a ², ° or µ that was not saved as UTF-8
     r"^(\ufffd|deg(rees?)?_?|o)(?=[cf]$)|^\ufffd$": "°",
     r"^(celsius|°celsius)$": "°c",
-    r"μ|\ufffd|micro": "u",
-    r"milli": "m",
+    r"μ|\ufffd|micro-?": "u",
+    r"milli-?": "m",
     r"nano": "n",
     r"sec(ond)?s?": "s",
     r"met(er|re)s?": "m",
@@ -37,7 +38,7 @@ _TIME_NAME = re.compile(
 )
 _TIME_UNIT_NAMES = {"sample time fine": "us", "micros": "us", "millis": "ms"}
 _COUNTER_NAME = re.compile(
-    r"^(n|no|nr|num|number|id|idx|index|row|record|scan|samples?|seq|sequence|frame|packet|unnamed 0|)"
+    r"^(n|no|nr|num|number|id|idx|index|row|record|scan|samples?|seq|sequence|frame|packet|unnamed 0)"
     r"( (no|nr|num|number|id|index|count))?$|\bcounter\b"
 )
 _ACCELERATION_NAME = re.compile(r"\b(acc|accl|accel\w*|a ?[xyz])\b")
@@ -54,6 +55,7 @@ _OTHER_NAMES = {
 }
 
 
+@cache
 def _plain(unit: str) -> str:
     unit = unicodedata.normalize("NFKC", unit).lower()
     for pattern, spelling in _SPELLINGS.items():
@@ -68,15 +70,15 @@ def words(name: str) -> str:
 
 
 def is_unit(text: str) -> bool:
-    unit = _plain(text)
-    return (
-        unit in (*_ACCELERATIONS, *_SECONDS, *_CELSIUS) or is_raw(text) or bool(_OTHER_UNIT.fullmatch(unit))
+    return bool(
+        acceleration_scale(text) or _RAW_UNIT.fullmatch(_plain(text)) or measures_something_else(text)
     )
 
 
-def is_raw(unit: str) -> bool:
-    """Whether a unit, such as volts or counts, leaves open what was measured."""
-    return bool(_RAW_UNIT.fullmatch(_plain(unit)))
+def measures_something_else(unit: str) -> bool:
+    """Whether a unit rules out an acceleration. Volts, counts and unknown units do not."""
+    unit = _plain(unit)
+    return unit in _SECONDS or unit in _CELSIUS or bool(_OTHER_UNIT.fullmatch(unit))
 
 
 def split_label(label: str) -> tuple[str, str]:
@@ -113,7 +115,7 @@ def to_celsius(unit: str) -> tuple[float, float]:
 
 
 def is_time(name: str, unit: str) -> bool:
-    if is_unit(unit) and not is_raw(unit):
+    if acceleration_scale(unit) or measures_something_else(unit):
         return _plain(unit) in _SECONDS
     return bool(_TIME_NAME.search(words(name))) and not re.fullmatch(r"[tT]\W?_?\d+", name)
 

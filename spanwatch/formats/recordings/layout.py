@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from spanwatch.errors import InputError
@@ -33,14 +34,15 @@ MISSING = (
 SPACES = " "  # as a separator: any run of blanks
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
-_MISTYPED_NUMBER = re.compile(r"[-+−–($€]?\d[\d.,'\s]*[-)%]?(\s*[^\d\s]\S{0,5})?")
+_NUMBER = re.compile(r"[+-]?(\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
+_MISTYPED_NUMBER = re.compile(r"[-+−–($€]?\d[\d.,'\s]*[-)%]?(\s*[^\d\s,;][^\s,;]{0,5})?")
 _STAMP = re.compile(
     r"(\d{1,4}([-/.])(\d\d?|[a-z]{3})\2\d{1,4}|\d{8}(?=T))([T _]+\d[\d:.,]*)?( ?([ap]m|z|utc|[+-][\d:]+))?"
     r"|\d\d?:\d\d:\d\d([.,:]\d+)?( ?[ap]m)?",
     re.IGNORECASE,
 )
-_JUDGED_ROWS = 50
+_JUDGED_ROWS = 25
+_JUDGED_CHARACTERS = 400
 
 
 @dataclass(frozen=True)
@@ -66,28 +68,24 @@ def split(line: str, separator: str) -> Row:
 
 
 def find_layout(lines: Sequence[str]) -> Layout:
-    if any("\0" in line for line in lines[:5]):
-        raise InputError("it is neither UTF-8 text nor a format known by its suffix. Save it as CSV (UTF-8)")
-    last = [line for line in lines if re.search(r"\d", line)][-_JUDGED_ROWS:]
-    separator = _separator(last, lines)
-    body = [
-        row for row in (split(line, separator) for line in last) if {"number", "stamp"} & {*map(_kind, row)}
-    ]
-    body = body[len(body) // 2 :]
+    separator = find_separator(lines)
+    rows = [split(line, separator) for line in lines]
+    numeric = (row for row in reversed(rows) if any(_kind(cell) in ("number", "stamp") for cell in row))
+    body = list(islice(numeric, 2 * _JUDGED_ROWS))
     if not body:
         raise InputError("it has no rows of numbers")
+    body = body[: (len(body) + 1) // 2]  # in a short file, the upper half may be preamble
     width = Counter(map(len, body)).most_common(1)[0][0]
     kinds = [_column_kind([row[i] for row in body if i < len(row)]) for i in range(width)]
 
-    rows = [split(line, separator) for line in lines]
     first = _first_data_row(rows, kinds)
     names, units = _header(rows[:first], kinds, separator)
     data = [row for row in rows[first:] if len(row) >= width]
-    columns = tuple(
-        Column(names[i], units[i], kind, tuple(row[i] for row in data if row[i] not in MISSING))
-        for i, kind in enumerate(kinds)
-    )
-    return Layout(separator, _decimal_mark(columns), lines[:first], columns)
+    columns = []
+    for i, kind in enumerate(kinds):
+        cells = tuple(row[i] for row in data if row[i] not in MISSING)
+        columns.append(Column(names[i], units[i], _column_kind(cells) if kind == "empty" else kind, cells))
+    return Layout(separator, _decimal_mark(columns), lines[:first], tuple(columns))
 
 
 def _kind(cell: str) -> Kind:
@@ -105,21 +103,26 @@ def _column_kind(cells: Sequence[str]) -> Kind:
         for cell in cells
         if (kind := _kind(cell)) != "empty"
     ]
-    return Counter(kinds).most_common(1)[0][0] if kinds else "empty"
+    if not kinds:
+        return "number" if any(cells) else "empty"  # a column of NaN is a sensor that gave nothing
+    return Counter(kinds).most_common(1)[0][0]
 
 
-def _separator(last: Sequence[str], lines: Sequence[str]) -> str:
-    """The separator that leaves the least text unread as numbers and times."""
+def find_separator(lines: Sequence[str]) -> str:
+    """The separator that leaves the least of the last lines unread as numbers and times."""
+    last = [line[:_JUDGED_CHARACTERS] for line in lines[-4 * _JUDGED_ROWS :] if re.search(r"\d", line)]
+    last = last[len(last) // 2 :][-_JUDGED_ROWS:]
 
-    def unread(separator: str) -> int:
-        cells = (cell for line in last[len(last) // 2 :] for cell in split(line, separator))
-        return sum(len(cell) + 1 for cell in cells if _column_kind([cell]) == "text" or ", " in cell)
+    def unread(separator: str) -> tuple[int, int]:
+        cells = [cell for line in last for cell in split(line, separator) if _kind(cell) == "text"]
+        return sum(len(cell) + 1 for cell in cells if not _MISTYPED_NUMBER.fullmatch(cell)), len(cells)
 
-    present = [s for s in _SEPARATORS if s == SPACES or sum(s in line for line in last) > len(last) / 2]
-    if all(_NUMBER.fullmatch(line.strip()) for line in last[1:]) and any(
-        re.match(r"\s*(-0,|.*,0\d)", line) for line in lines
+    # `1,5` is two integers, unless the file also has -0,5 or 1,05: no integer is written like that.
+    if all(_NUMBER.fullmatch(line.strip()) for line in last) and (
+        "," not in "".join(last) or any(re.match(r"\s*(-0,|-?\d+,0\d)", line) for line in lines)
     ):
-        return SPACES  # one column with decimal commas, as no integer is written -0 or 05
+        return ";"  # one column
+    present = (s for s in _SEPARATORS if s == SPACES or sum(s in line for line in last) > len(last) / 2)
     return min(present, key=unread)
 
 
@@ -130,8 +133,12 @@ def _first_data_row(rows: Sequence[Row], kinds: Sequence[Kind]) -> int:
     def is_data(row: Row) -> bool:
         if not valued or len(row) <= valued[-1]:
             return False
-        filled = next((i for i in valued if row[i] not in MISSING), None)
-        return any(row) if filled is None else _column_kind([row[filled]]) == kinds[filled]
+        cells = [(row[i], kinds[i]) for i in valued if row[i] not in MISSING]
+        fits = [_column_kind([cell]) == kind for cell, kind in cells]
+        # A row whose first value is spoilt is still data, to be refused rather than skipped.
+        return (
+            not fits or fits[0] or (len(fits) > 1 and all(fits[1:]) and bool(re.search(r"\d", cells[0][0])))
+        )
 
     filled = [i for i, row in enumerate(rows) if any(row)]
     for k, i in enumerate(filled):
@@ -157,18 +164,15 @@ def _header(above: Sequence[Row], kinds: Sequence[Kind], separator: str) -> tupl
     """The names and the units in the rows above the data, or blanks."""
     width = len(kinds)
     needed = max(i for i, kind in enumerate(kinds) if kind != "empty") + 1
-    blank = [""] * width
-    candidates, units = [], blank
+    units = blank = [""] * width
+    candidates: list[Row] = []
     for number, row in reversed(list(enumerate(above, 1))):
-        row = [row[0].lstrip("#% "), *row[1:]] if row else row
-        if separator == SPACES:
-            row = [cell for cell in row if cell]
-            if len(row) == width - 1 and kinds[:2] == ["stamp", "stamp"]:
-                row = ["date", *row]
+        row = [cell.lstrip("#% ") for cell in row[:1]] + row[1:]
         cells = [cell for cell in row if cell]
+        if separator == SPACES:
+            one_name_for_date_and_time = len(cells) == width - 1 and kinds[:2] == ["stamp", "stamp"]
+            row = ["date", *cells] if one_name_for_date_and_time else cells
         worded = [cell for cell in cells if _kind(cell) != "number"]
-        if not worded:
-            continue
         if len(row) < needed or any(row[width:]):
             if separator != SPACES and not candidates and len(cells) == len(worded) > 1:
                 raise InputError(
@@ -177,15 +181,22 @@ def _header(above: Sequence[Row], kinds: Sequence[Kind], separator: str) -> tupl
                 )
             continue
         row = (row + blank)[:width]
-        bare = [cell.strip("[]()") for cell in row]
-        if sum(map(labels.is_unit, bare)) > len(cells) / 2:
-            units = bare
-        elif len(cells) >= needed / 2:
-            named = len(worded) > len(cells) / 2 or labels.is_time(*labels.split_label(row[0]))
-            if named and not any(_kind(cell) == "stamp" for cell in cells):
-                candidates.append(row)
+        if _are_units(cells):
+            units = [cell.strip("[]()") for cell in row]
+        elif (
+            len(cells) >= needed / 2
+            and (len(worded) > len(cells) / 2 or labels.is_time(*labels.split_label(row[0])))
+            and not any(_kind(cell) == "stamp" for cell in cells)
+        ):
+            candidates.append(row)
+    # Rows of groups or of processing, which may lie on either side of the names, repeat themselves.
     distinct = (row for row in candidates if len(set(filter(None, row))) >= max(needed - 1, min(needed, 2)))
     return next(distinct, candidates[0] if candidates else blank), units
+
+
+def _are_units(cells: Row) -> bool:
+    letters = all(re.fullmatch(r"[A-Z]", cell) for cell in cells) and len(set(cells)) == len(cells)
+    return not letters and sum(labels.is_unit(cell.strip("[]()")) for cell in cells) > len(cells) / 2
 
 
 def _decimal_mark(columns: Sequence[Column]) -> str:

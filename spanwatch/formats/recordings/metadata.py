@@ -19,6 +19,9 @@ _START = r"(t0|start|starttime|startdate|timestart|wfstarttime)(utc|s|ns)?"
 _NAMES = r"(channel|chan|ch|column|sensor)?(names?|labels?)|channels|columns|sensors"
 _UNITS = r"(channel|eng|engineering)?units?(string)?"
 
+_NUMBER_ENTRY = r'([^\d,;:=\t]+)[\s,;:="]+(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?) *(\w*)'
+_TEXT_ENTRY = r'([^,;:=\t]+)[,;:=\t][\s,;"]*([^,;"\t]+?)[\s,;"]*'
+
 
 @dataclass(frozen=True)
 class Stated:
@@ -48,17 +51,24 @@ def stated_in(entries: Mapping[str, object]) -> Stated:
 
 
 def stated_in_preamble(lines: Sequence[str]) -> Stated:
-    """The rate or interval in lines such as `Sample rate (Hz);100` and `# dt = 5 ms`."""
-    entries = {}
+    """What lines such as `Sample rate (Hz);100`, `# dt = 5 ms` and `Units: g` state."""
+    entries: dict[str, object] = {}
     for line in lines:
-        for key, number, unit in re.findall(
-            r"([^\d,;:=\t]+)[\s,;:=\"]+(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?) *(\w*)", line
-        ):
+        for key, number, unit in re.findall(_NUMBER_ENTRY, line):
             name, key_unit = labels.split_label(key.strip('"#% '))
             unit = unit or key_unit
             scale = 1e3 if unit.lower() == "khz" else labels.seconds_per_tick("", unit) or 1.0
             entries[name] = float(number.replace(",", ".")) * scale
+        if (text := re.fullmatch(_TEXT_ENTRY, line)) and (_iso_seconds(text[2]) or labels.is_unit(text[2])):
+            entries[text[1]] = text[2]
     return stated_in(entries)
+
+
+def time_origin(unit: str) -> tuple[float, float] | None:
+    """The seconds in a tick and the Unix time of tick zero, from a unit like `seconds since 2027-01-01`."""
+    tick, _, date = unit.partition(" since ")
+    tick_s, origin_s = labels.seconds_per_tick("", tick), _iso_seconds(date)
+    return (tick_s, origin_s) if tick_s and origin_s is not None else None
 
 
 def _compact(key: str) -> str:
@@ -83,8 +93,12 @@ def _instant_ns(value: object) -> int | None:
         return unix_ns(float(as_numbers(np.asarray(value))))
     if number := _positive(value):
         return unix_ns(number * (unix_unit(number) or 0))
+    texts = _texts(value)
+    return unix_ns(_iso_seconds(texts[0]) or 0) if texts and ":" in texts[0] else None  # a day is no start
+
+
+def _iso_seconds(text: str) -> float | None:
     with suppress(ValueError):
-        (text,) = _texts(value)
-        moment = datetime.fromisoformat(text)
-        return unix_ns(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+        moment = datetime.fromisoformat(text.removesuffix(" UTC"))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return None

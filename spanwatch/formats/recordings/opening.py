@@ -10,7 +10,7 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import Channel, blaming
+from spanwatch.formats.recordings.channel import NO_VALUES, Channel, blaming
 from spanwatch.formats.recordings.clock import Clock, read_clock
 from spanwatch.formats.recordings.recording import Recording, Track
 from spanwatch.formats.recordings.selection import LeftOut, is_temperature, select, time_channel
@@ -61,7 +61,7 @@ def read_channels(path: Path) -> list[Channel]:
     channels: list[Channel] = import_module(f"{__package__}.{reader}").read_channels(path)
     if not any(channel.length for channel in channels):
         raise InputError("it holds no series of numbers")
-    return [c if c.length else replace(c, unusable="it has no samples") for c in channels]
+    return [c if c.length else replace(c, unusable=NO_VALUES) for c in channels]
 
 
 def assemble(

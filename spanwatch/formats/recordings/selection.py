@@ -1,7 +1,9 @@
 """Which channels of a file are the accelerations, and which is the time."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -18,7 +20,8 @@ class LeftOut(Struct, frozen=True):
 
 
 def is_counter(channel: Channel) -> bool:
-    return (channel.named and labels.is_counter(channel.name)) or _steady_step(channel) == 1
+    whole = not channel.unusable and not (channel.head % 1).any()
+    return whole and ((channel.named and labels.is_counter(channel.name)) or _steady_step(channel) == 1)
 
 
 def is_time(channel: Channel) -> bool:
@@ -36,13 +39,23 @@ def _steady_step(channel: Channel) -> float | None:
     steps = np.diff(channel.head) if not channel.unusable else np.empty(0)
     if len(steps) < 5:
         return None
-    low, usual, high = np.quantile(steps, [0.05, 0.5, 0.8])
+    low, usual, high = np.quantile(steps, [0.05, 0.5, 0.8], method="nearest")
     return float(usual) if low > 0 and high < 2.1 * usual else None
 
 
+def with_common_unit(channel: Channel, units: Sequence[str]) -> Channel:
+    """Apply a unit stated once. One of acceleration is not meant for the time or the strain beside it."""
+    if channel.unit or len(units) != 1 or (labels.acceleration_scale(units[0]) and _objection(channel)):
+        return channel
+    return replace(channel, unit=units[0])
+
+
 def time_channel(channels: Sequence[Channel], length: int) -> Channel | None:
-    """The best time for signals of this length: one that advances, and has dates if any has."""
-    times = [c for c in channels if c.length == length and is_time(c) and len(c.head) > 1]
+    """The best clock for signals of this length: dates, else a time, else a counter to show lost rows."""
+    fitting = [c for c in channels if c.length == length and not c.unusable and len(c.head) > 1]
+    times = [c for c in fitting if is_time(c)] or [
+        c for c in fitting if is_counter(c) and _steady_step(c) == 1
+    ]
     return max(times, key=lambda c: (bool(np.ptp(c.head)), c.dates), default=None)
 
 
@@ -65,7 +78,19 @@ def select(
     if wanted and misfits:
         channel, reason = next(iter(misfits.items()))
         raise InputError(f"{channel.name} cannot be read with the other channels: {reason}")
-    return [c for c in chosen if c not in misfits], reasons | misfits
+    chosen = [c for c in chosen if c not in misfits]
+    if not wanted:
+        _refuse_rival_arrays(chosen)
+    return chosen, reasons | misfits
+
+
+def _refuse_rival_arrays(channels: Sequence[Channel]) -> None:
+    """Matrices such as `raw` and `filtered` are not more sensors, though `north/acc` and `south/acc` are."""
+    arrays = list(dict.fromkeys(c.name.rpartition(":")[0] for c in channels if not c.named and ":" in c.name))
+    if len({re.sub(r".*/|\d+$", "", array) for array in arrays}) > 1:
+        raise InputError(
+            f"it holds several arrays ({', '.join(arrays)}): choose, as in --channels '{arrays[0]}:*'"
+        )
 
 
 def _matching(channels: Sequence[Channel], pattern: str) -> list[Channel]:
@@ -104,7 +129,7 @@ def _objection(channel: Channel) -> str:
         return "a temperature"
     if is_time(channel):
         return "a time, or a ramp like one"
-    if labels.is_unit(channel.unit) and not labels.is_raw(channel.unit):
+    if labels.measures_something_else(channel.unit):
         return f"its unit, {channel.unit}, is not one of acceleration"
     if is_counter(channel):
         return "a counter"

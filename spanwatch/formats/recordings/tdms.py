@@ -1,10 +1,12 @@
 """National Instruments' TDMS."""
 
+import weakref
 from collections import Counter
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from nptdms import TdmsChannel, TdmsFile
+from nptdms import TdmsFile
 
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import Channel, as_numbers
@@ -13,14 +15,17 @@ from spanwatch.samples import NS, Array
 
 
 def read_channels(path: Path) -> list[Channel]:
-    file = TdmsFile.open(path)
+    with ExitStack() as opened:
+        file = TdmsFile.open(opened.enter_context(path.open("rb")))
+        weakref.finalize(file, opened.pop_all().close)
     found = [(group, channel) for group in file.groups() for channel in group.channels()]
     uses = Counter(channel.name for _, channel in found)
+    untimed = all(channel.properties.get("wf_increment", 1) == 1 for _, channel in found)  # LabVIEW's default
     channels = []
     for group, channel in found:
         own = dict(channel.properties)
-        if own.get("wf_increment") == 1:  # LabVIEW's default where no interval was set
-            del own["wf_increment"]
+        if untimed:
+            own.pop("wf_increment", None)
         stated = stated_in({**file.properties, **group.properties, **own})
         name, unit = labels.split_label(channel.name)
         dates = channel.dtype.kind == "M"
@@ -28,7 +33,7 @@ def read_channels(path: Path) -> list[Channel]:
             Channel(
                 name if uses[channel.name] == 1 else f"{group.name}/{name}",
                 len(channel),
-                partial(_read, channel),
+                partial(_read, file, group.name, channel.name),
                 unit="s" if dates else next(iter(stated.units), "") or unit,
                 fs=stated.fs,
                 start_ns=stated.start_ns and stated.start_ns + round(own.get("wf_start_offset", 0) * NS),
@@ -39,5 +44,5 @@ def read_channels(path: Path) -> list[Channel]:
     return channels
 
 
-def _read(channel: TdmsChannel, start: int, stop: int) -> Array:
-    return as_numbers(channel.read_data(start, stop - start))
+def _read(file: TdmsFile, group: str, channel: str, start: int, stop: int) -> Array:
+    return as_numbers(file[group][channel].read_data(start, stop - start))

@@ -2,9 +2,10 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import TextIO
 
@@ -13,29 +14,60 @@ import pandas as pd
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import Channel, column_readers
+from spanwatch.formats.recordings.channel import NO_VALUES, Channel, column_readers
 from spanwatch.formats.recordings.clock import DAY_S
 from spanwatch.formats.recordings.dates import DateStyle
-from spanwatch.formats.recordings.layout import MISSING, SPACES, Column, Layout, find_layout, split
+from spanwatch.formats.recordings.layout import (
+    MISSING,
+    SPACES,
+    Column,
+    Layout,
+    find_layout,
+    find_separator,
+    split,
+)
 from spanwatch.formats.recordings.metadata import stated_in_preamble
+from spanwatch.formats.recordings.selection import with_common_unit
 from spanwatch.formats.recordings.spool import Spool
 from spanwatch.samples import Array
 
-_SAMPLED_LINES = 500
+_SAMPLED_LINES = 1000
+_WIDEST_TABLE = 200  # a file with more columns than this, and fewer lines, has its channels in rows
 _PIECE_CHARACTERS = 2**22
 _SENSOR_COLUMN = re.compile(r"(sensor|channel|node|device|station|axis)( (id|name|no))?")
 
 
 def read_channels(path: Path) -> list[Channel]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        layout = find_layout(list(islice(file, _SAMPLED_LINES)))
-        _refuse_long_form(layout.columns)
-        file.seek(0)
-        for _ in layout.preamble:
-            file.readline()
-        spool = Spool(len(layout.columns) + 1)  # the last column holds each row's line number
-        for first_line, piece in _pieces(file, layout):
-            spool.append(_parse(piece, first_line, layout))
+        lines = list(islice(file, _SAMPLED_LINES))
+        if "\0" in "".join(lines[:5]):
+            raise InputError(
+                "it is neither UTF-8 text nor a format known by its suffix. Save it as CSV (UTF-8)"
+            )
+        if len(lines) >= _WIDEST_TABLE or not (turned := _turned(lines)):
+            return _read_table(lines, file)
+    try:
+        return _read_table(turned[:_SAMPLED_LINES], io.StringIO("".join(turned)))
+    except InputError as error:
+        raise InputError(f"with its rows turned into columns, {error}") from error
+
+
+def _turned(lines: Sequence[str]) -> list[str]:
+    """The lines of a file that has a row for each channel, as a column for each. Empty for any other file."""
+    separator = find_separator(lines)
+    rows = [row for line in lines if len(row := split(line, separator)) > _WIDEST_TABLE]
+    return ["\t".join(cells) + "\n" for cells in zip_longest(*rows, fillvalue="")]
+
+
+def _read_table(first_lines: Sequence[str], file: TextIO) -> list[Channel]:
+    layout = find_layout(first_lines)
+    _refuse_long_form(layout.columns)
+    file.seek(0)
+    for _ in layout.preamble:
+        file.readline()
+    spool = Spool(len(layout.columns) + 1)  # the last column holds each row's line number
+    for first_line, piece in _pieces(file, layout):
+        spool.append(_parse(piece, first_line, layout))
     return _channels(layout, spool)
 
 
@@ -120,29 +152,33 @@ def _values(cells: pd.Series, column: Column, lines: Array, layout: Layout) -> A
 def _channels(layout: Layout, spool: Spool) -> list[Channel]:
     *readers, lines = column_readers(spool.read, spool.width)
     stated = stated_in_preamble(layout.preamble)
-    headed = any(column.label for column in layout.columns)
+    uses = Counter(column.label for column in layout.columns)
+    headed = any(uses)
     channels = []
     for i, (column, read) in enumerate(zip(layout.columns, readers, strict=True)):
-        if column.kind == "empty" and not column.label and not spool.has_values(i):
+        empty = column.kind == "empty" and not spool.has_values(i)
+        if empty and not column.label:
             continue
         name, unit = labels.split_label(column.label)
-        if name and sum(column.label == other.label for other in layout.columns) > 1:
+        if not name:
+            name = "index" if headed and i == 0 else str(i + 1)
+        elif uses[column.label] > 1:
             name = f"{name}:{i + 1}"
         dates = column.kind == "stamp"
-        channels.append(
-            Channel(
-                name or str(i + 1),
-                spool.length,
-                read,
-                named=headed,
-                unit="s" if dates else unit or column.unit,
-                fs=stated.fs,
-                dates=dates,
-                unusable="it holds text" if column.kind == "text" else "",
-                date_doubt=DateStyle.of(column.cells).doubt if dates else "",
-                locate=lambda row: f"line {lines(row, row + 1)[0]:.0f}",
-            )
+        channel = Channel(
+            name,
+            spool.length,
+            read,
+            named=headed,
+            unit="s" if dates else unit or column.unit,
+            fs=stated.fs,
+            start_ns=stated.start_ns,
+            dates=dates,
+            unusable="it holds text" if column.kind == "text" else NO_VALUES if empty else "",
+            date_doubt=DateStyle.of(column.cells).doubt if dates else "",
+            locate=lambda row: f"line {lines(row, row + 1)[0]:.0f}",
         )
+        channels.append(with_common_unit(channel, stated.units))
     return _join_date_and_time(channels)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,15 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import Channel, Read, as_numbers, column_readers
-from spanwatch.formats.recordings.metadata import stated_in
+from spanwatch.formats.recordings.metadata import Stated, stated_in, time_origin
+from spanwatch.formats.recordings.selection import with_common_unit
 from spanwatch.samples import Array
 
 _MOST_CHANNELS = 1024
 _LONGEST_NOTE = 1024
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variable:
     path: tuple[str, ...]
     shape: tuple[int, ...]
@@ -36,18 +37,21 @@ class Variable:
 
 
 def channels_of(variables: Sequence[Variable]) -> list[Channel]:
-    """The series among the variables, described by their attributes and by the scalars and texts near them."""
+    """The series among the variables, described by their attributes and the scalars and texts nearby."""
     series = [part for variable in variables if variable.is_series for part in _fields(variable)]
     notes = [v for v in variables if not v.is_series and 0 < np.prod(v.shape) <= _LONGEST_NOTE]
-    notes.sort(key=lambda note: len(note.path))
+    # A note applies within its own group, and everywhere if that group holds no series.
+    scopes = {note.path: [v for v in series if _within(v, note)] or series for note in notes}
     endings = Counter(variable.path[-1:] for variable in series)
     channels = []
     for variable in series:
-        # A note applies within its own group, and everywhere if that group holds no series.
-        near = (n for n in notes if _within(variable, n) or not any(_within(other, n) for other in series))
-        entries = {**{note.path[-1]: note.fetch(()) for note in near}, **variable.attributes}
-        name = "/".join(variable.path if endings[variable.path[-1:]] > 1 else variable.path[-1:])
-        channels += _columns(variable, name, entries, alone=len(series) == 1)
+        near = sorted((n for n in notes if variable in scopes[n.path]), key=lambda note: len(note.path))
+        entries = {note.path[-1]: note.fetch(()) for note in near}
+        label = "/".join(variable.path if endings[variable.path[-1:]] > 1 else variable.path[-1:])
+        own = stated_in({n.path[-1]: entries[n.path[-1]] for n in near if scopes[n.path] == [variable]})
+        if len(own.names) == 1 and len(series) > 1:
+            label = own.names[0]
+        channels += _columns(variable, label, stated_in(entries | {**variable.attributes}), len(series) == 1)
     return channels
 
 
@@ -72,7 +76,7 @@ def _fields(variable: Variable) -> Iterator[Variable]:
     return (part for part in parts if part.dtype.kind in "fiucM")
 
 
-def _columns(variable: Variable, label: str, entries: Mapping[str, object], alone: bool) -> list[Channel]:
+def _columns(variable: Variable, label: str, stated: Stated, alone: bool) -> list[Channel]:
     """The channels of one array. Time runs along its longest axis."""
     length = max(variable.shape)
     width = int(np.prod(variable.shape)) // length
@@ -81,25 +85,35 @@ def _columns(variable: Variable, label: str, entries: Mapping[str, object], alon
         if alone:
             raise InputError(unusable)
         return [Channel(label, length, read, unusable=unusable)]
-    stated = stated_in(entries)
     label, own_unit = labels.split_label(label)
     dates = variable.dtype.kind == "M"
     names = stated.names if len(stated.names) == width and (width > 1 or alone) else ()
-    units = stated.units if len(stated.units) == width else stated.units[:1] * width
-    # A unit stated for the whole file is that of its signals, not of the time or temperature beside them.
-    aside = labels.is_time(label, "") or labels.is_temperature(label, "") or labels.other_quantity(label)
-    if len(stated.units) not in (1, width) or (aside and units and labels.acceleration_scale(units[0])):
-        units = ()
+    units = stated.units if len(stated.units) == width > 1 else ("",) * width
     channels = []
     for i, column in enumerate(column_readers(read, width)):
-        position = (
-            label if label and width == 1 else str(i + 1) if alone and not aside else f"{label}:{i + 1}"
-        )
-        name, unit = labels.split_label(names[i]) if names else (position, own_unit)
-        unit = "s" if dates else unit or (units[i] if units else "")
+        if names:
+            name, unit = labels.split_label(names[i])
+        elif label and width == 1:
+            name, unit = label, own_unit
+        else:
+            name, unit = (
+                str(i + 1) if alone and not labels.other_quantity(label) else f"{label}:{i + 1}",
+                own_unit,
+            )
         named = bool(names) or (width == 1 and not alone)
-        channels.append(Channel(name, length, column, named, unit, stated.fs, stated.start_ns, dates))
+        unit = "s" if dates else unit or units[i]
+        channel = Channel(name, length, column, named, unit, stated.fs, stated.start_ns, dates)
+        channels.append(_with_dates(with_common_unit(channel, stated.units)))
     return channels
+
+
+def _with_dates(channel: Channel) -> Channel:
+    if not (origin := time_origin(channel.unit)):
+        return channel
+    tick_s, zero_s = origin
+    return replace(
+        channel, read=lambda *rows: channel.read(*rows).astype(float) * tick_s + zero_s, unit="s", dates=True
+    )
 
 
 def _unusable(variable: Variable, width: int) -> str:

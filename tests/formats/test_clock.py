@@ -1,0 +1,137 @@
+"""Timestamps as a rate and gaps."""
+
+import numpy as np
+import pytest
+
+from spanwatch.errors import InputError
+from spanwatch.formats.recordings import open_recording
+
+UNIX_S = 1_798_761_600
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Open stamps beside a channel, and return the recording and that channel."""
+
+    def read(stamps, values=None, name="time", **options):
+        values = np.random.default_rng(0).normal(size=len(stamps)) if values is None else values
+        np.savez(tmp_path / "stamps.npz", **{name: stamps, "A1": values})
+        recording = open_recording(tmp_path / "stamps.npz", **options)
+        return recording, np.concatenate(list(recording.chunks()))[:, 0]
+
+    return read
+
+
+@pytest.mark.parametrize("fs", [30, 100, 102.4, 128, 256, 800, 1024, 2000, 3200])
+def test_stamps_rounded_to_milliseconds(read, fs):
+    recording, samples = read(UNIX_S + np.round(np.arange(6000) / fs, 3))
+    assert (recording.fs, recording.start_ns, len(samples)) == (fs, UNIX_S * 10**9, 6000)
+
+
+@pytest.mark.parametrize("fs", [50, 128])
+def test_stamps_in_whole_seconds(read, fs):
+    recording, samples = read(UNIX_S + np.arange(17, 120 * fs) // fs)
+    assert (recording.fs, np.isnan(samples).sum()) == (fs, 0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("jitter", [0.02, 0.1, 0.3])
+def test_jitter_opens_no_gaps_and_hides_none(read, jitter, seed):
+    rng = np.random.default_rng(seed)
+    rows = np.delete(np.arange(8000), np.s_[3000:3040])
+    recording, samples = read((rows + jitter * rng.normal(size=len(rows))) / 200)
+    assert recording.fs == pytest.approx(200, rel=1e-5)
+    assert np.flatnonzero(np.isnan(samples)).tolist() == list(range(3000, 3040))
+
+
+def test_stamps_that_stall_and_catch_up(read):
+    rng = np.random.default_rng(1)
+    late = np.arange(20000) + 0.05 * rng.random(20000) + 8 * (rng.random(20000) < 0.002)
+    recording, samples = read(np.maximum.accumulate(late) / 100)
+    assert (recording.fs, len(samples)) == (100, 20000)
+
+
+@pytest.mark.parametrize("packet", [4, 10])
+def test_stamps_taken_as_packets_arrive(read, packet):
+    rows = np.arange(12000)
+    recording, samples = read(rows // packet * packet / 100 + rows % packet * 2e-5)
+    assert (recording.fs, len(samples)) == (100, 12000)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_sample_keeps_its_place_whatever_rows_are_lost(read, seed):
+    rng = np.random.default_rng(seed)
+    length, fs = rng.integers(2000, 90000), rng.choice([50, 100, 256])
+    values = rng.normal(size=length)
+    values[1:-1][rng.random(length - 2) < rng.choice([0.0005, 0.02, 0.2])] = np.nan
+    values[500 : rng.integers(500, length // 2)] = np.nan
+    rows = np.flatnonzero(np.isfinite(values))
+    recording, samples = read(UNIX_S + rows / fs, values[rows])
+    assert recording.fs == fs
+    np.testing.assert_array_equal(samples, values)
+
+
+def test_a_gap_may_be_longer_than_the_data(read):
+    rows = np.r_[0:1000, 99000:100000]
+    _, samples = read(rows / 100)
+    np.testing.assert_array_equal(np.flatnonzero(np.isfinite(samples)), rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "modulus"),
+    [("time_us", 5000, 2**32), ("SampleTimeFine", 5000, 2**32), ("millis", 5, 2**16)],
+)
+def test_a_counter_wraps(read, name, step, modulus):
+    recording, samples = read((modulus - 1234 * step + step * np.arange(40000)) % modulus, name=name)
+    assert (recording.fs, recording.start_ns, len(samples)) == (200, None, 40000)
+
+
+def test_a_counter_of_unknown_unit_needs_the_rate_but_shows_gaps(read):
+    ticks = 1_700_000_000 + 5000 * np.delete(np.arange(1000), [400, 401])  # microseconds, or Unix seconds?
+    with pytest.raises(InputError, match=r"--fs HZ, or put the unit of 'time'"):
+        read(ticks)
+    recording, samples = read(ticks, fs=200)
+    assert (recording.start_ns, np.flatnonzero(np.isnan(samples)).tolist()) == (None, [400, 401])
+
+
+def test_a_packet_counter_shows_lost_rows_where_there_is_no_time(read):
+    _, samples = read(np.delete(np.arange(65000, 66000), [400, 401]) % 2**16, name="PacketCounter", fs=100)
+    assert np.flatnonzero(np.isnan(samples)).tolist() == [400, 401]
+
+
+def changed(row, seconds):
+    stamps = np.arange(3000) / 100
+    stamps[row] = seconds
+    return stamps
+
+
+REFUSED = {
+    r"repeats from 9.99 \(row 1000\) to 9.99 \(row 1001\)": changed(1000, 9.99),
+    r"goes back from 9.99 \(row 1000\) to 3 ": changed(1000, 3),
+    r"goes back from 99999 \(row 1001\)": changed(1000, 99999),
+    r"jumps from 29.98 \(row 2999\) to 99999 ": changed(-1, 99999),
+    r"jumps from -99999 \(row 1\)": changed(0, -99999),
+    r"goes back from 29.99 \(row 3000\) to 0 ": np.tile(np.arange(3000) / 100, 2),
+    r"sort the rows": np.arange(3000)[::-1] / 100,
+    r"not steady": np.r_[np.arange(3000) / 100, 30 + np.arange(3000) / 128],
+}
+
+
+@pytest.mark.parametrize(("cause", "stamps"), REFUSED.items(), ids=REFUSED)
+def test_bad_stamps_are_refused_and_can_be_ignored(read, cause, stamps):
+    with pytest.raises(InputError, match=f"{cause}.*--no-timestamps"):
+        read(stamps)
+    recording, samples = read(stamps, timestamps=False, fs=50)
+    assert (recording.names, recording.fs, len(samples)) == (("A1",), 50, len(stamps))
+
+
+def test_a_given_rate_must_agree_with_the_file(read):
+    assert read(np.arange(3000) / 100.01, fs=100)[0].fs == 100.01
+    with pytest.raises(InputError, match="own rate is 100 Hz, not 200 Hz"):
+        read(np.arange(3000) / 100, fs=200)
+
+
+@pytest.mark.parametrize("fs", [0, -1, np.nan, np.inf])
+def test_a_given_rate_must_be_positive(read, fs):
+    with pytest.raises(InputError, match="positive"):
+        read(np.arange(100) / 100, fs=fs)

@@ -1,0 +1,148 @@
+"""Recordings as a structure's streams, and streams as recordings."""
+
+import numpy as np
+import pytest
+
+from spanwatch.config import Sensor, Structure
+from spanwatch.errors import InputError
+from spanwatch.formats.recordings import streams, write_recording
+from spanwatch.samples import NS, Block, Stream, Temperature
+
+UNIX_S = 1_798_761_600
+VALUES = np.random.default_rng(0).normal(size=(7000, 3)).round(6)
+BRIDGE = Structure("bridge", 50.0, tuple(Sensor(f"A{i}", float(i)) for i in (1, 2, 3)))
+
+
+@pytest.fixture
+def csv(tmp_path):
+    def csv(name, columns, start_s=None, fs=50):
+        length = len(next(iter(columns.values())))
+        if start_s is not None:
+            columns = {"time": UNIX_S + start_s + np.arange(length) / fs, **columns}
+        table = np.column_stack(list(columns.values()))
+        np.savetxt(tmp_path / name, table, "%.6f", ",", header=",".join(columns), comments="")
+        return tmp_path / name
+
+    return csv
+
+
+def named(values):
+    return dict(zip(BRIDGE.sensor_ids, values.T, strict=True))
+
+
+def gathered(stream, length=7000):
+    """A stream's blocks as samples × sensors, checking their size and order on the way."""
+    readings = list(stream.readings())
+    times = [r.start_ns if isinstance(r, Block) else r.time_ns for r in readings]
+    assert times == sorted(times)
+    values = np.full((length, 3), np.nan)
+    for block in (r for r in readings if isinstance(r, Block)):
+        assert (block.fs, len(block.values) <= 20 * 50) == (50, True)
+        row = round((block.start_ns - UNIX_S * NS * stream.timed) * 50 / NS)
+        values[row : row + len(block.values), BRIDGE.sensor_ids.index(block.sensor)] = block.values
+    return values
+
+
+def test_timed_files_join_in_time_order_and_others_stand_alone(csv, tmp_path):
+    paths = [csv(f"{k}.csv", named(VALUES[k * 1000 :][:1000]), k * 20) for k in (3, 0, 6, 1, 5, 2)]
+    np.save(tmp_path / "alone.npy", VALUES.T)
+    joined, alone = streams([tmp_path / "alone.npy", *paths], BRIDGE)
+    assert (joined.source, joined.timed, alone.source, alone.timed) == (
+        "0.csv to 6.csv",
+        True,
+        "alone.npy",
+        False,
+    )
+    expected = VALUES.copy()
+    expected[4000:5000] = np.nan
+    for _ in range(2):
+        np.testing.assert_allclose(gathered(joined), expected)
+        np.testing.assert_array_equal(gathered(alone), VALUES)
+
+
+def test_one_file_for_each_sensor_interleaves(csv):
+    (stream,) = streams(
+        [csv(f"{name}.csv", {name: values}, 0) for name, values in named(VALUES).items()], BRIDGE
+    )
+    np.testing.assert_allclose(gathered(stream), VALUES)
+
+
+def test_names_match_in_any_order_and_case_and_sensors_may_be_absent(csv):
+    path = csv("a.csv", {"spare": VALUES[:, 1], "a3_mg": VALUES[:, 2], "A1 [m/s2]": VALUES[:, 0]})
+    np.testing.assert_allclose(gathered(*streams([path], BRIDGE)), VALUES * [1, np.nan, 9.80665e-3])
+
+
+def test_temperatures_come_once_a_minute(csv):
+    path = csv("a.csv", {**named(VALUES), "temp_deck": 10 + np.arange(7000) / 3000}, 0)
+    (stream,) = streams([path], BRIDGE)
+    assert [r for r in stream.readings() if isinstance(r, Temperature)] == [
+        Temperature("temp_deck", (UNIX_S + 60 * minute) * NS, 10 + minute) for minute in range(3)
+    ]
+
+
+def test_a_drifting_clock_keeps_its_own_times(csv):
+    (stream,) = streams([csv("a.csv", named(VALUES), 0, fs=50.02)], BRIDGE)
+    *_, last = stream.readings()
+    assert (last.fs, last.start_ns / NS - UNIX_S) == (50, pytest.approx(6000 / 50.02))
+
+
+def test_a_mismatch_of_channels_names_both_sides(csv, tmp_path):
+    with pytest.raises(InputError, match=r"\(north, south\).*\(A1, A2, A3\)"):
+        streams([csv("a.csv", {"north": VALUES[:, 0], "south": VALUES[:, 1]})], BRIDGE)
+    np.save(tmp_path / "a.npy", VALUES[:, :2])
+    with pytest.raises(InputError, match=r"2 without names.*3 sensors"):
+        streams([tmp_path / "a.npy"], BRIDGE)
+
+
+def test_a_sensors_column_in_another_quantity_is_refused(csv):
+    with pytest.raises(InputError, match="A2 is in mm/s"):
+        streams([csv("a.csv", {"A1 [g]": VALUES[:, 0], "A2 [mm/s]": VALUES[:, 1]})], BRIDGE)
+
+
+def test_another_rate_is_refused_with_the_remedy(csv):
+    with pytest.raises(InputError, match=r"100 Hz, but bridge has sample_rate_hz = 50\. Resample"):
+        streams([csv("a.csv", named(VALUES), 0, fs=100)], BRIDGE)
+
+
+def test_two_files_of_the_same_time_are_refused(csv):
+    with pytest.raises(InputError, match=r"a\.csv and .*b\.csv both hold the same 40 s of A1"):
+        streams([csv("a.csv", named(VALUES), 0), csv("b.csv", named(VALUES), 100)], BRIDGE)
+
+
+def test_an_ambiguous_date_is_refused(tmp_path):
+    rows = (f"03/04/2026 08:00:00.{2 * i:02},{value}\n" for i, value in enumerate(VALUES[:50, 0]))
+    (tmp_path / "a.csv").write_text("time,A1\n" + "".join(rows))
+    with pytest.raises(InputError, match=r"03/04/2026 may have the day or the month first"):
+        streams([tmp_path / "a.csv"], BRIDGE)
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("suffix", [".csv", ".mat", ".npy"])
+def test_what_is_written_reads_back(tmp_path, suffix, timed):
+    start_ns = UNIX_S * NS * timed
+    expected = VALUES.copy()
+    expected[:500, 0] = expected[2000:3000] = expected[6000:, 2] = np.nan
+    temperatures = [Temperature("temp_air", start_ns + minute * 60 * NS, minute - 1.5) for minute in range(3)]
+
+    def readings():
+        for row in range(0, 7000, 500):
+            time_ns = start_ns + row * NS // 50
+            yield from (t for t in temperatures if t.time_ns == time_ns)
+            for sensor, values in named(expected[row : row + 500]).items():
+                if not np.isnan(values).all():
+                    yield Block(sensor, time_ns, 50.0, values.astype(np.float32))
+
+    write_recording(tmp_path / f"a{suffix}", BRIDGE, Stream("test", timed, readings))
+    (stream,) = streams([tmp_path / f"a{suffix}"], BRIDGE)
+    np.testing.assert_allclose(gathered(stream), expected, rtol=1e-6)
+    complete = suffix != ".npy"
+    assert stream.timed == (timed and complete)
+    assert [r for r in stream.readings() if isinstance(r, Temperature)] == temperatures * complete
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.xlsx", r"\.csv, \.npy or \.mat"), ("no/a.csv", "No such file")]
+)
+def test_a_file_that_cannot_be_written_is_refused(tmp_path, name, cause):
+    with pytest.raises(InputError, match=cause):
+        write_recording(tmp_path / name, BRIDGE, Stream("test", False, lambda: iter(())))

@@ -1,0 +1,234 @@
+"""Text files as people and loggers save them."""
+
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pytest
+
+from spanwatch.errors import InputError
+from spanwatch.formats.recordings import open_recording, text
+
+START = datetime(2026, 3, 25, 14, 0, tzinfo=UTC)
+START_NS = int(START.timestamp()) * 10**9
+VALUES = np.random.default_rng(0).normal(size=(300, 2)).round(5)
+SECONDS = np.arange(300) / 100
+MOMENTS = [START + timedelta(seconds=s) for s in SECONDS]
+ROWS = [f"{t:.2f},{a},{b}" for t, (a, b) in zip(SECONDS, VALUES, strict=True)]
+BODY = "\n".join(ROWS) + "\n"
+CLEAN = "time,A1,A2\n" + BODY
+UNTIMED = "".join(f"{a},{b}\n" for a, b in VALUES)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, encoding="utf-8", **options):
+        path = tmp_path / "recording.csv"
+        path.write_bytes(content.encode(encoding))
+        recording = open_recording(path, **options)
+        return recording, np.concatenate(list(recording.chunks()))
+
+    return read
+
+
+def with_line(number, line):
+    lines = CLEAN.splitlines()
+    lines[number - 1] = line
+    return "\n".join(lines) + "\n"
+
+
+SAME_AS_CLEAN = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows": CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": "".join(
+        '"' + line.replace(",", '"|"').replace(".", ",").replace("|", ",") + '"\n'
+        for line in CLEAN.splitlines()
+    ),
+    "tabs": CLEAN.replace(",", "\t"),
+    "commas and tabs": CLEAN.replace(",", ",\t"),
+    "aligned": "".join(
+        "".join(f"{cell:>12}" for cell in line.split(",")) + "\n" for line in CLEAN.splitlines()
+    ),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in the rows only": "time,A1,A2\n" + BODY.replace("\n", ",\n"),
+    "empty rows": CLEAN.replace("\n1.00,", "\n\n   \n,,\n1.00,") + ",,\n\n",
+    "preamble": 'sep=,\nNorth bridge, span 2\n"Unclosed\nChannels,2,\nGain,10,10\n2026-03-25,,\n\n' + CLEAN,
+    "long preamble": "".join(f"setting {n}: {n}\n" for n in range(700)) + CLEAN,
+    "commented header": "# time A1 A2\n" + BODY.replace(",", " "),
+    "group names above": ",deck,deck\n" + CLEAN,
+    "units below": "time,A1,A2\n[s],[m/s²],[m/s²]\n" + BODY,
+    "units and processing below": "time,A1,A2\ns,m/s^2,m/s^2\n,Smp,Smp\n" + BODY,
+    "units in the names": "Time (s),A1 (m/s^2),A2 [m s-2]\n" + BODY,
+    "units in names between spaces": "time [s] A1 [m/s2] A2 [m/s2]\n" + BODY.replace(",", " "),
+    "time in another language": "Tid,A1,A2\n" + BODY,
+    "index column": ",time,A1,A2\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS)),
+    "text column": "time,A1,A2,note\n" + BODY.replace("\n", ",ok\n"),
+    "sparse notes": "time,A1,A2,note\n" + BODY.replace("\n", ",\n").replace(",\n", ",truck\n", 1),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "last line cut off": CLEAN + "3.00,0.1",
+}
+
+
+@pytest.mark.parametrize("content", SAME_AS_CLEAN.values(), ids=SAME_AS_CLEAN)
+def test_a_file_as_it_was_saved_reads_as_the_clean_one(read, content):
+    recording, samples = read(content)
+    assert (recording.names, recording.fs, recording.start_ns) == (("A1", "A2"), 100, None)
+    np.testing.assert_allclose(samples, VALUES, rtol=1e-14)
+
+
+STAMPS = {
+    "ISO": lambda m: m.isoformat(),  # which leaves out the fraction on a whole second
+    "offset": lambda m: m.astimezone(timezone(timedelta(hours=5.5))).isoformat(" "),
+    "dots": lambda m: f"{m:%d.%m.%Y %H:%M:%S,%f}",
+    "day first": lambda m: f"{m:%d/%m/%Y %H:%M:%S.%f}",
+    "American": lambda m: f"{m:%m/%d/%y %I:%M:%S.%f %p}",
+    "slashes": lambda m: f"{m:%Y/%m/%d %H:%M:%S.%f}",
+    "month by name": lambda m: f"{m:%d-%b-%Y %H:%M:%S.%f}",
+    "Unix s": lambda m: f"{m.timestamp():.2f}",
+    "Unix ms": lambda m: f"{m.timestamp() * 1e3:.0f}",
+    "Unix ns": lambda m: f"{m.timestamp() * 1e3:.0f}000000",
+}
+
+
+@pytest.mark.parametrize("spell", STAMPS.values(), ids=STAMPS)
+def test_timestamps_give_the_rate_and_the_start(read, spell):
+    rows = (f"{spell(m)};{a};{b}\n" for m, (a, b) in zip(MOMENTS, VALUES, strict=True))
+    recording, samples = read("timestamp;A1;A2\n" + "".join(rows))
+    assert (recording.fs, recording.start_ns) == (100, START_NS)
+    np.testing.assert_allclose(samples, VALUES)
+
+
+@pytest.mark.parametrize(("header", "separator"), [("Date,Time,A1,A2", ","), ("time A1 A2", " ")])
+def test_date_and_time_may_be_two_columns(read, header, separator):
+    rows = (f"{m:%Y-%m-%d,%H:%M:%S.%f},{a},{b}\n" for m, (a, b) in zip(MOMENTS, VALUES, strict=True))
+    recording, _ = read(f"{header}\n" + "".join(rows).replace(",", separator))
+    assert (recording.names, recording.fs, recording.start_ns) == (("A1", "A2"), 100, START_NS)
+
+
+def test_times_of_day_pass_midnight(read):
+    moments = (m + timedelta(hours=10, seconds=-1) for m in MOMENTS)
+    recording, samples = read(
+        "".join(f"{m:%H:%M:%S.%f},{a}\n" for m, a in zip(moments, VALUES[:, 0], strict=True))
+    )
+    assert (recording.fs, recording.start_ns, samples.shape) == (100, None, (300, 1))
+
+
+UNNAMED = {
+    "no header": UNTIMED,
+    "time first": BODY,
+    "counter first": "".join(f"{i} {a} {b}\n" for i, (a, b) in enumerate(VALUES)),
+    "numbered columns": "0,1\n" + UNTIMED,
+    "title": "Test of the north span\n" + UNTIMED,
+    "title of two words": "# North span\n\n" + UNTIMED.replace(",", "\t"),
+    "channels as rows": "".join(",".join(map(str, row)) + "\n" for row in VALUES.T),
+}
+
+
+@pytest.mark.parametrize("content", UNNAMED.values(), ids=UNNAMED)
+def test_a_file_without_names_has_none(read, content):
+    recording, samples = read(content, fs=100)
+    assert recording.names is None
+    np.testing.assert_allclose(samples, VALUES)
+
+
+def test_channels_as_rows_keep_their_names_and_time(read):
+    rows = zip(("time", "A1", "A2"), (SECONDS, *VALUES.T), strict=True)
+    recording, samples = read("".join(f"{name},{','.join(map(str, row))}\n" for name, row in rows))
+    assert (recording.names, recording.fs) == (("A1", "A2"), 100)
+    np.testing.assert_allclose(samples, VALUES)
+
+
+@pytest.mark.parametrize("header", ["time,101,102", "time,1X,1Y"])
+def test_names_may_begin_with_digits(read, header):
+    recording, samples = read(f"{header}\n{BODY}")
+    assert (recording.names, len(samples)) == (tuple(header.split(",")[1:]), 300)
+
+
+def test_one_column_with_decimal_commas_is_not_two_of_integers(read):
+    _, samples = read("".join(f"{a:.5f}\n".replace(".", ",") for a in VALUES[:, 0]), fs=100)
+    np.testing.assert_allclose(samples, VALUES[:, :1])
+    counts = np.rint(VALUES * 1000)
+    _, samples = read("".join(f"{a:.0f},{b:.0f}\n" for a, b in counts + 5000), fs=100)
+    np.testing.assert_array_equal(samples, counts + 5000)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Sample rate: 256 Hz",
+        "# fs=256",
+        "Sampling Frequency (Hz),256",
+        "dt = 3.90625 ms",
+        "Delta_X,0.00390625",
+    ],
+)
+def test_the_preamble_may_state_the_rate(read, line):
+    assert read(f"{line}\nA1,A2\n{UNTIMED}")[0].fs == 256
+
+
+def test_the_preamble_may_state_the_start_and_the_unit(read):
+    recording, samples = read(f"Start time: 2026-03-25 14:00:00\nUnits: mg\nA1,A2\n{UNTIMED}", fs=100)
+    assert (recording.start_ns, recording.units) == (START_NS, ("mg", "mg"))
+    np.testing.assert_allclose(samples, VALUES * 9.80665e-3)
+
+
+def test_units_survive_a_windows_code_page(read):
+    recording, samples = read("time,A1 [mm/s²],A2 [µg]\n" + BODY, encoding="cp1252")
+    assert recording.names == ("A1", "A2")
+    np.testing.assert_allclose(samples, VALUES * [1e-3, 9.80665e-6])
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "NAN", "n/a", "inf", "-"])
+def test_a_missing_value_is_nan(read, cell):
+    _, samples = read(with_line(2, f"0.00,{cell},1"))
+    assert np.argwhere(np.isnan(samples)).tolist() == [[0, 0]]
+
+
+def test_a_row_of_nan_keeps_its_place_without_a_time_column(read):
+    _, samples = read("nan,nan\n" + UNTIMED + "nan,nan\n\n" + UNTIMED, fs=100)
+    assert np.flatnonzero(np.isnan(samples[:, 0])).tolist() == [0, 301]
+
+
+REFUSED = {
+    "the file is empty": "",
+    "no rows of numbers": "time,A1,A2\n",
+    r"line 2 has 'about 1' in column 'A1'": with_line(2, "0.00,about 1,2"),
+    r"line 2 has 'about 0' in column 'time'": with_line(2, "about 0,1,2"),
+    r"line 40 has '#DIV/0!' in column 'A2'": with_line(40, "0.38,1,#DIV/0!"),
+    r"line 9 has '1,5'": with_line(9, '0.07,"1,5",2'),
+    r"line 9 has '1.5'.*like -1234,5": with_line(9, "0.07,1?5,2").translate(str.maketrans(",.?", ";,.")),
+    r"line 2 has more than the 3 values": with_line(2, "0.00,1,234.5,2"),
+    r"line 9 has more than the 3 values": with_line(9, "0.07,1,234.5,2,345.5,7"),
+    r"line 302 has 'Total'": CLEAN + "Total,1,2\n",
+    r"line 302 has 'time'": CLEAN + CLEAN,
+    r"line 2 has '.* g' in column 'A2'": "time,A1,A2\n" + BODY.replace("\n", " g\n"),
+    r"line 1 has 2 names, but the rows below have 3": "time,A1\n" + BODY,
+    r"line 9 has no time": with_line(9, ",1,2"),
+    r"quotation mark": with_line(9, '0.07,"1,2'),
+    r"decimal mark or, beside 987": "A1;A2\n" + "1,234;5\n987;6\n" * 9,
+    r"different sensors": "time,sensor,value\n" + "".join(f"{t},A{k},0.5\n" for t in SECONDS for k in (1, 2)),
+    r"states no sample rate": UNTIMED,
+}
+
+
+@pytest.mark.parametrize(("cause", "content"), REFUSED.items(), ids=REFUSED)
+def test_a_doubtful_file_is_refused_with_the_cause(read, cause, content):
+    with pytest.raises(InputError, match=rf"recording\.csv: .*{cause}"):
+        read(content)
+
+
+def test_utf_16_is_refused_with_the_remedy(read):
+    with pytest.raises(InputError, match=r"Save it as CSV \(UTF-8\)"):
+        read(CLEAN, encoding="utf-16")
+
+
+def test_values_and_line_numbers_do_not_depend_on_the_pieces(read, monkeypatch):
+    monkeypatch.setattr(text, "_PIECE_CHARACTERS", 100)
+    np.testing.assert_allclose(read(SAME_AS_CLEAN["empty rows"])[1], VALUES)
+    with pytest.raises(InputError, match="line 250 has 'x'"):
+        read(with_line(250, "2.48,x,1"))
