@@ -54,6 +54,11 @@ class Band:
         return max(3, 20 // self.references)
 
 
+def level_of(frequency_hz: float, recorded_hz: float) -> int:
+    """The band to follow a mode in. It leans to the faster one, which another mode may need anyway."""
+    return max(0, int(np.ceil(np.log(recorded_hz / 30 / frequency_hz) / np.log(FACTOR))))
+
+
 def decimate(values: Array) -> Array:
     """Channels × samples at a quarter of the rate. Both ends, where the filter has no data, are cut."""
     kept = (values.shape[1] - TAPS) // FACTOR + 1

@@ -1,6 +1,6 @@
 """How hard the structure is being driven, sample by sample.
 
-What a short autoregression cannot predict is new excitation. Weighting each sample by the inverse of the
+What a short autoregression cannot predict is new excitation. Weighting each sample inversely to the
 excitation that follows it favours free decays, which are exact and carry no vehicle's mass.
 """
 
@@ -65,4 +65,5 @@ def weights(frames: Array, whitener: Array, horizon: int) -> Array:
     power = np.einsum("it,it->t", errors, errors).reshape(count, length)[:, memory:]
     total = np.cumsum(power, axis=1, dtype=float)
     ahead = (total[:, horizon:] - total[:, :-horizon]).astype(np.float32) / (horizon * references)
-    return 1 / (ahead + FLOOR)
+    ahead += FLOOR
+    return 1 / (ahead * np.sqrt(ahead))  # type: ignore[no-any-return]

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from spanwatch.errors import InputError
 from spanwatch.modal import selection
-from spanwatch.modal.realisation import Method, Realisation
+from spanwatch.modal.realisation import Estimates, Method, Realisation
 from spanwatch.modal.results import Diagram, Fault, Identification, Mode, Rejection, describe
 from spanwatch.modal.selection import Candidate
 from spanwatch.modal.shapes import clock_skews
-from spanwatch.modal.survey import GROUPS, Survey
+from spanwatch.modal.survey import Survey
 from spanwatch.samples import Array
 
 
@@ -39,7 +39,10 @@ def identify_chunks(
         raise InputError(f"the sample rate must be a positive number of Hz, not {fs}")
     if method not in ("era", "ssi"):
         raise InputError(f'the method must be "era" or "ssi", not {method!r}')
-    survey = Survey(chunks(), fs, names)
+    return identify_survey(Survey(chunks(), fs, names), method)
+
+
+def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
     candidates: list[Candidate] = []
     poles = [np.empty((0, 2))]
     for sums in survey.bands():
@@ -52,50 +55,32 @@ def identify_chunks(
                 hz = model.frequency_hz[(model.z.imag > 0) & (model.damping_ratio < 0.3)]
                 hz = hz[(hz >= sums.band.own_hz[0]) & (hz < sums.band.own_hz[1])]
                 poles.append(np.column_stack([hz, np.full(len(hz), len(model.z))]))
-    candidates = selection.distinct(candidates)
-    s, _, shapes, pulls = _stacked([c for c in candidates if not c.reason], survey)
-    skews_s = clock_skews(s, shapes, np.linalg.norm(pulls, axis=0))
-    candidates = selection.without_forced(candidates, skews_s)
-    accepted = [c for c in candidates if not c.reason]
-    modes, faults = _real_modes(accepted, survey, skews_s)
+    candidates, modes, faults = _finish(selection.distinct(candidates), survey)
     return Identification(
         modes,
         (*survey.faults, *faults),
         tuple(Rejection(c.frequency_hz, c.damping_ratio, c.reason) for c in candidates if c.reason),
-        _diagram(survey, np.concatenate(poles), accepted),
+        _diagram(survey, np.concatenate(poles), [c for c in candidates if not c.reason]),
     )
 
 
-def _stacked(candidates: list[Candidate], survey: Survey) -> tuple[Array, Array, Array, Array]:
-    """Poles, their pulls, shapes and their pulls, laid out as in `Estimates`."""
-    count, channels = len(candidates), int(survey.used.sum())
-    return (
-        np.array([c.s for c in candidates]),
-        np.reshape([c.s_pull for c in candidates], (count, GROUPS)).T,
-        np.reshape([c.shape for c in candidates], (count, channels)),
-        np.reshape([c.shape_pull for c in candidates], (count, GROUPS, channels)).transpose(1, 0, 2),
-    )
-
-
-def _real_modes(
-    accepted: list[Candidate], survey: Survey, skews: Array
-) -> tuple[tuple[Mode, ...], list[Fault]]:
-    """The modes in the recording's own channels and units, and the faults that only their shapes reveal."""
-    if not accepted:
-        return (), []
-    s, s_pull, shapes, pulls = _stacked(accepted, survey)
-    shape_sd = np.linalg.norm(pulls, axis=0)
+def _finish(candidates: list[Candidate], survey: Survey) -> tuple[list[Candidate], tuple[Mode, ...], list[Fault]]:
+    """What needs all modes at once: clock skew, peaks of the load, and channels that show no mode."""
+    if all(c.reason for c in candidates):
+        return candidates, (), []
+    skews_s = clock_skews(Estimates.joined([c.estimate for c in candidates if not c.reason]))
+    candidates = selection.without_forced(candidates, skews_s)
+    modes = Estimates.joined([c.estimate for c in candidates if not c.reason])
     names = np.array(survey.names)[survey.used].tolist()
     faults = [
-        Fault(names[i], "skew", f"its clock is off by {1000 * skews[i]:+.1f} ms, which was corrected")
-        for i in np.flatnonzero(skews)
+        Fault(names[i], "skew", f"its clock is off by {1000 * skews_s[i]:+.1f} ms, which was corrected")
+        for i in np.flatnonzero(skews_s)
     ] + [
         Fault(names[i], "no modes", "it shows none of the modes: it may be loose, dead or on a support")
-        for i in np.flatnonzero((np.abs(shapes) < 3 * shape_sd).all(axis=0))
+        for i in np.flatnonzero((np.abs(modes.shapes) < 3 * np.linalg.norm(modes.shape_pull, axis=0)).all(axis=0))
     ]
-    restore = np.eye(len(survey.used))[survey.used]
-    correction = survey.scale * np.exp(np.outer(s, skews))
-    return describe(s, s_pull, (shapes * correction) @ restore, (pulls * correction) @ restore), faults
+    modes = modes.scaled(survey.scale * np.exp(np.outer(modes.s, skews_s)))
+    return candidates, describe(modes.mapped(np.eye(len(survey.used))[survey.used])), faults
 
 
 def _diagram(survey: Survey, poles: Array, accepted: list[Candidate]) -> Diagram:

@@ -4,7 +4,8 @@ ERA and covariance-driven SSI factor the same Hankel matrix. SSI first whitens i
 future and the past (canonical variates), which lifts weak modes out from under strong ones.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -27,6 +28,10 @@ class Poles:
     shapes: Array
     vectors: Array
     fs: float
+
+    @cached_property
+    def inverse(self) -> Array:
+        return np.linalg.inv(self.vectors)
 
     @cached_property
     def s(self) -> Array:
@@ -52,7 +57,35 @@ class Estimates:
     s_pull: Array  # groups × modes
     shape_pull: Array  # groups × modes × channels
     share: Array  # groups × modes: each group's part in the estimate
-    strength: Array  # modes: the size of each in the Hankel matrix, against that of the noise
+
+    @property
+    def spread(self) -> Array:
+        """Each pole's standard deviation, in radians per second."""
+        spread: Array = np.linalg.norm(self.s_pull, axis=0) / np.sqrt(2)
+        return spread
+
+    def subset(self, modes: Array) -> "Estimates":
+        return Estimates(
+            self.s[modes], self.shapes[modes], self.s_pull[:, modes], self.shape_pull[:, modes], self.share[:, modes]
+        )
+
+    def scaled(self, factors: Array) -> "Estimates":
+        """With the shapes multiplied, channel by channel."""
+        return replace(self, shapes=self.shapes * factors, shape_pull=self.shape_pull * factors)
+
+    def mapped(self, matrix: Array) -> "Estimates":
+        """With the shapes taken to other channels by `matrix`, old × new."""
+        return replace(self, shapes=self.shapes @ matrix, shape_pull=self.shape_pull @ matrix)
+
+    @staticmethod
+    def joined(parts: Sequence["Estimates"]) -> "Estimates":
+        return Estimates(
+            np.concatenate([part.s for part in parts]),
+            np.concatenate([part.shapes for part in parts]),
+            np.concatenate([part.s_pull for part in parts], axis=1),
+            np.concatenate([part.shape_pull for part in parts], axis=1),
+            np.concatenate([part.share for part in parts], axis=1),
+        )
 
 
 class Realisation:
@@ -95,10 +128,16 @@ class Realisation:
         z, vectors = np.linalg.eig(self._transition[:order, :order])
         return Poles(z.astype(complex), (self._output[:, :order] @ vectors).T, vectors, self._band.fs)
 
+    def strengths(self, poles: Poles, chosen: Array) -> Array:
+        """The size of each chosen pole's part of the Hankel matrix, against that of the noise."""
+        root = np.sqrt(self.singular_values[: len(poles.z)])
+        sides = poles.vectors[:, chosen].T * root, poles.inverse[chosen] * root
+        strengths: Array = np.linalg.norm(sides, axis=2).prod(axis=0) / self.noise
+        return strengths
+
     def estimates(self, poles: Poles, chosen: Array) -> Estimates:
         rows, order, (groups, channels, _, references) = self._band.rows, len(poles.z), self._sums.shape
-        inverse = np.linalg.inv(poles.vectors)
-        left = (inverse @ self._left[:order]).reshape(order, rows, -1) @ self._mix
+        left = (poles.inverse @ self._left[:order]).reshape(order, rows, -1) @ self._mix
         right = (self._right[:, :order] @ poles.vectors[:, chosen]).reshape(rows, references, -1) / self._unit
 
         # Each group's Hankel matrix times a mode's right vector: the free decay which that group sees.
@@ -123,17 +162,12 @@ class Realisation:
         s_pull = misfit[modes, :, chosen] / z[:, None] * poles.fs
         leverage = 1 / (1 - np.clip(share.real, 0, 0.9))
 
-        root = np.sqrt(self.singular_values[:order])
-        size = np.linalg.norm(poles.vectors[:, chosen].T * root, axis=1) * np.linalg.norm(
-            inverse[chosen] * root, axis=1
-        )
         return Estimates(
             poles.s[chosen],
             poles.shapes[chosen],
             (s_pull * leverage).T,
             (shape_pull * leverage[..., None]).transpose(1, 0, 2),
             share.real.T,
-            size / self.noise,
         )
 
     def _hankel(self, correlations: Array) -> Array:

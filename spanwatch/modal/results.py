@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
+from spanwatch.modal.realisation import Estimates
 from spanwatch.modal.shapes import aligned, nearest_real
 from spanwatch.samples import Array
 
@@ -55,11 +56,10 @@ class Identification:
     diagram: Diagram
 
 
-def describe(s: Array, s_pull: Array, shapes: Array, shape_pull: Array) -> tuple[Mode, ...]:
+def describe(modes: Estimates) -> tuple[Mode, ...]:
     """Continuous poles and complex shapes, with each group's pull on them, as real modes."""
-    omega = np.abs(s)
-    relative = s_pull / s
-    shapes, shape_pull = (part.real for part in aligned(shapes, shape_pull, nearest_real(shapes)))
+    s, omega, relative = modes.s, np.abs(modes.s), modes.s_pull / modes.s
+    shapes, shape_pull = (part.real for part in aligned(modes.shapes, modes.shape_pull, nearest_real(modes.shapes)))
     numbers = (
         omega / (2 * np.pi),
         omega / (2 * np.pi) * np.linalg.norm(relative.real, axis=0),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch.modal.bands import Band
-from spanwatch.modal.realisation import Poles, Realisation
+from spanwatch.modal.realisation import Estimates, Poles, Realisation
 from spanwatch.modal.shapes import collinearity, mac
 from spanwatch.modal.spectrum import Spectrum
 from spanwatch.samples import Array
@@ -21,14 +21,20 @@ class Candidate:
     """A pole that recurs. It is a mode unless `reason` says why not."""
 
     band: Band
-    s: complex
-    shape: Array
-    s_pull: Array  # by group
-    shape_pull: Array  # groups × channels
+    estimate: Estimates  # of this pole alone
     strength: float
     members: Array  # its frequency in Hz and the order, for each order that has it
     reason: str = ""
     height: float = 0.0  # of its spectral peak
+
+    @property
+    def s(self) -> complex:
+        return complex(self.estimate.s[0])
+
+    @property
+    def shape(self) -> Array:
+        shape: Array = self.estimate.shapes[0]
+        return shape
 
     @property
     def frequency_hz(self) -> float:
@@ -37,11 +43,6 @@ class Candidate:
     @property
     def damping_ratio(self) -> float:
         return -self.s.real / abs(self.s)
-
-    @property
-    def spread(self) -> float:
-        """The pole's standard deviation, in radians per second."""
-        return float(np.linalg.norm(self.s_pull) / np.sqrt(2))
 
 
 def model_orders(realisation: Realisation) -> list[int]:
@@ -92,15 +93,14 @@ def recurring(realisation: Realisation, models: list[Poles], band: Band) -> list
         best = best if fit[:, best].any() else np.argmax(fit.sum(axis=0))
         here = [members for members, row in zip(clusters, fit, strict=True) if row[best]]
         clusters = [members for members, row in zip(clusters, fit, strict=True) if not row[best]]
-        e = realisation.estimates(models[best], np.array([index[m[model[m] == best][0]] for m in here]))
+        chosen = np.array([index[m[model[m] == best][0]] for m in here])
+        estimates, strengths = realisation.estimates(models[best], chosen), realisation.strengths(models[best], chosen)
         for i, members in enumerate(here):
             places = np.column_stack(
                 [np.abs(s[members]) / (2 * np.pi), [len(models[m].z) for m in model[members]]]
             )
             candidates.append(
-                Candidate(
-                    band, e.s[i], e.shapes[i], e.s_pull[:, i], e.shape_pull[:, i], e.strength[i], places
-                )
+                Candidate(band, estimates.subset(np.array([i])), strengths[i], places)
             )
     return candidates
 
@@ -116,24 +116,20 @@ def judged(candidate: Candidate, spectrum: Spectrum, mix: Array) -> Candidate:
         return replace(candidate, reason="too damped for a structure")
     if candidate.damping_ratio < MIN_DAMPING:
         return replace(candidate, reason="undamped: a harmonic of a machine")
-    if candidate.spread > 0.6 * decay:
+    if candidate.estimate.spread[0] > 0.6 * decay:
         return replace(candidate, reason="its damping cannot be told from zero")
 
-    half_width, middle = decay / (2 * np.pi), len(FLANKS) // 2 + 1
-    near = hz + FLANKS * max(half_width, spectrum.hz[1])
-    around = np.clip([0.65 * hz, *near, 1.4 * hz], 0.4 * hz, max(0.47 * candidate.band.fs, hz))
+    half_width, middle = decay / (2 * np.pi), len(FLANKS) // 2
+    around = np.clip(hz + FLANKS * max(half_width, spectrum.hz[1]), 0.4 * hz, max(0.47 * candidate.band.fs, hz))
     power, total = spectrum.along(mix @ candidate.shape, around, half_width)
     candidate = replace(candidate, height=power[middle])
 
     # A broad hump is easily the load's or a filter's, so it must stand out without the help of its shape.
-    peak = (total if candidate.damping_ratio > HEAVY_DAMPING else power)[1:-1]
-    above = peak[middle - 1 :].min() if around[-2] > hz + 2 * half_width else 0
-    if peak[middle - 1] < 2 * max(peak[:middle].min(), above):
+    peak = total if candidate.damping_ratio > HEAVY_DAMPING else power
+    above = peak[middle:].min() if around[-1] > hz + 2 * half_width else 0
+    if peak[middle] < 2 * max(peak[:middle].min(), above):
         return replace(candidate, reason="no peak in the spectrum")
-    width = max(half_width, spectrum.half_width_hz(hz))
-    resonance = (around / hz) ** 4 / (1 + ((around**2 - hz**2) / (2 * hz * width)) ** 2)
-    shortfall = total / resonance / total[middle]
-    if max(shortfall[:middle].min(), shortfall[middle:].min()) < 0.15:
+    if spectrum.too_steep(hz):
         return replace(candidate, reason="its flanks are too steep for a resonance: a peak of the load")
     return candidate
 
@@ -158,17 +154,16 @@ def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidat
     A repeated shape shows this only where the sensors tell three modes apart, and none lies between the two.
     """
     modes = [c for c in candidates if not c.reason]
-    if not modes:
-        return candidates
     shapes = np.array([m.shape * np.exp(m.s * skews_s) for m in modes])
     alike, standing = mac(shapes, shapes), collinearity(shapes)
     resolved = (np.triu(alike, 1).max(axis=0) < 0.5).sum() >= 3
     reasons = {}
     for i, low in enumerate(modes):
-        above = np.array(
-            [m.frequency_hz > 2 * low.frequency_hz and m.height > 3 * low.height for m in modes[i:]]
-        )
-        if above.any() and standing[i] < 0.7:
+        stronger = np.array([m.height / low.height * (m.frequency_hz > 2 * low.frequency_hz) for m in modes[i:]])
+        above = stronger > 3
+        if stronger.max() > 1e4:
+            reasons[low.s] = "40 dB below a higher mode: a peak of the load"
+        elif above.any() and standing[i] < 0.7:
             reasons[low.s] = "its shape travels: a peak of a moving load"
         elif resolved and (above & np.minimum.accumulate(alike[i, i:] > 0.85)).any():
             reasons[low.s] = "it has the shape of the mode above: a peak of the load"

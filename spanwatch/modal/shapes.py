@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spanwatch.modal.realisation import Estimates
 from spanwatch.samples import Array
 
 MAX_SKEW_S = 0.06
@@ -33,15 +34,15 @@ def nearest_real(shapes: Array) -> Array:
     return real / np.take_along_axis(real, np.abs(real).argmax(axis=1)[:, None], axis=1)  # type: ignore[no-any-return]
 
 
-def clock_skews(s: Array, shapes: Array, shape_sd: Array) -> Array:
+def clock_skews(modes: Estimates) -> Array:
     """How late each channel's samples are stamped, in seconds; 0 where nothing shows that they are.
 
     A late clock turns a channel's entry in every mode by an angle proportional to the mode's frequency.
     """
+    omega, shapes, shape_sd = modes.s.imag, modes.shapes, np.linalg.norm(modes.shape_pull, axis=0)
     skews = np.zeros(shapes.shape[1])
-    if len(s) < 2 or shapes.shape[1] < 3:
+    if len(omega) < 2 or shapes.shape[1] < 3:
         return skews
-    omega = s.imag
     reach = min(MAX_SKEW_S, 3 * np.pi / omega.min())
     delays = np.linspace(-reach, reach, 2 * int(30 * reach * omega.max()) + 3)
     for _ in range(shapes.shape[1] // 2):

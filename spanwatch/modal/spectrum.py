@@ -7,6 +7,7 @@ from spanwatch.modal.correlation import cut_frames
 from spanwatch.samples import Array
 
 LENGTH = 1024
+WINDOW_LINES = 7  # a peak no wider than this is not resolved
 MAX_FRAMES = 64  # of each stretch that is added
 
 
@@ -52,11 +53,18 @@ class Spectrum:
         unit = shape / np.linalg.norm(shape)
         return 1 / (unit.conj() @ inverse @ unit).real, total
 
-    def half_width_hz(self, hz: float) -> float:
-        """The half-power half-width of a resonance that is as wide, 10 dB down, as the hump at `hz`."""
-        total, line = np.einsum("fii->f", self._sums).real, round(hz / self.hz[1])
-        low = np.append(np.flatnonzero(total < total[line] / 10), [0, len(total)])
-        lines = low[low >= line].min() - low[low <= line].max()
-        return (
-            float(max(lines - 4, 0) * self.hz[1] / 6) if lines < line else 0.0
-        )  # the window alone is 4 wide
+    def too_steep(self, hz: float) -> bool:
+        """Whether the hump at `hz` falls, on both sides, far below a resonance that is as wide 10 dB down."""
+        total = np.einsum("fii->f", self._sums).real
+        near = np.flatnonzero(np.abs(self.hz - hz) <= max(0.1 * hz, self.hz[1]))
+        top = near[total[near].argmax()]
+        low = np.append(np.flatnonzero(total < total[top] / 10), [0, len(total) - 1])
+        first, last = low[low <= top].max(), low[low >= top].min()
+        centre, half_width = (first + last) / 2, (last - first - 2) / 6
+        if last - first <= WINDOW_LINES or total[round(hz / self.hz[1])] < total[top] / 100:
+            return False
+        lines = np.arange(1, len(total))
+        ratio = lines / centre
+        resonance = total[top] * ratio**4 / (1 + ((ratio**2 - 1) * centre / (2 * half_width)) ** 2)
+        short = total[lines] < resonance / 10
+        return bool(short[(ratio > 0.5) & (ratio < 1)].any() and short[(ratio > 1) & (ratio < 1.6)].any())

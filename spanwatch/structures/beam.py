@@ -51,7 +51,7 @@ class BeamModel:
         lever = lengths[:, None] ** np.array([0, 1, 0, 1])
         levers, h = lever[:, :, None] * lever[:, None, :], lengths[:, None, None]
         self._element_stiffness = beam.bending_stiffness_n_m2 / h**3 * STIFFNESS * levers
-        self._mass = self._assemble(beam.mass_kg_per_m * h * MASS * levers)
+        self.mass = self._assemble(beam.mass_kg_per_m * h * MASS * levers)
         beside = np.maximum(np.append(spans, 0), np.insert(spans, 0, 0))
         self._vertical_n_per_m = 48 * beam.bending_stiffness_n_m2 / beside**3
         self._rotational_n_m = 4 * beam.bending_stiffness_n_m2 / beside
@@ -70,7 +70,7 @@ class BeamModel:
         # Solving for 1/ω² keeps the low modes exact beside the all but rigid supports.
         size = len(stiffness)
         inverse, vectors = eigh(
-            self._mass, stiffness, subset_by_index=(size - count, size - 1), check_finite=False
+            self.mass, stiffness, subset_by_index=(size - count, size - 1), check_finite=False
         )
         omega = inverse[::-1] ** -0.5
         return omega / (2 * np.pi), vectors[:, ::-1] * omega
@@ -81,7 +81,7 @@ class BeamModel:
         h = np.diff(self.nodes_m)[element]
         s = (x_m - self.nodes_m[element]) / h
         hermite = [1 - 3 * s**2 + 2 * s**3, h * s * (1 - s) ** 2, 3 * s**2 - 2 * s**3, h * s**2 * (s - 1)]
-        matrix = np.zeros((len(x_m), len(self._mass)))
+        matrix = np.zeros((len(x_m), len(self.mass)))
         np.put_along_axis(matrix, self._dofs[element], np.stack(hermite, axis=1), axis=1)
         return matrix
 

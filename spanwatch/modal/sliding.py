@@ -1,0 +1,88 @@
+"""One band's correlations over a sliding window. Each hop is touched once, when it is new."""
+
+import numpy as np
+
+from spanwatch.modal import bands, correlation, excitation
+from spanwatch.modal.bands import Band
+from spanwatch.samples import Array
+
+MAX_GROUPS = 64
+MIN_NEW = 64  # a slow band waits for this many samples before it correlates them
+PREDICTOR_MEMORY = 12_000  # samples over which the excitation's predictor forgets
+
+
+class SlidingDecimator:
+    """`bands.decimate` across the edges of hops."""
+
+    def __init__(self) -> None:
+        self._held: tuple[Array, Array] | None = None
+
+    def push(self, values: Array, unusable: Array) -> tuple[Array, Array]:
+        values, unusable = _joined(self._held, values, unusable)
+        slow = bands.decimate(values)
+        used = slow.shape[1] * bands.FACTOR
+        self._held = values[:, used:], unusable[used:]
+        return slow, bands.decimate_mask(unusable)
+
+
+class SlidingBand:
+    def __init__(self, band: Band, mix: Array, window_hops: int) -> None:
+        self.band, self._mix = band, mix
+        self.group_hops = -(-window_hops // MAX_GROUPS)
+        slots = -(-window_hops // self.group_hops) + 1  # one spare, so that no group holds both ends
+        shape = (mix.shape[1], band.lags + 1, len(mix))
+        self._hops = np.zeros((slots, self.group_hops, *shape), np.float32)
+        self._groups = np.zeros((slots, *shape), np.float32)
+        self._gram = np.zeros(((band.memory + 1) * len(mix),) * 2)
+        self._whitener: Array | None = None
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """The next hop does not follow on from the last."""
+        self._decimators = [SlidingDecimator() for _ in range(self.band.level)]
+        self._held: tuple[Array, Array] | None = None
+
+    def push(self, hop: int, values: Array, unusable: Array) -> None:
+        for decimator in self._decimators:
+            values, unusable = decimator.push(values, unusable)
+        values, unusable = self._held = _joined(self._held, values, unusable)
+        band, overlap = self.band, self.band.memory + self.band.lags
+        if len(unusable) < overlap + MIN_NEW:
+            return
+        self._held = values[:, -overlap:], unusable[-overlap:]
+        frames = (values - values.mean(axis=1, keepdims=True))[:, None]
+        references = correlation.mixed(self._mix, frames)
+        spoiled = unusable.any()
+        if self._whitener is None or not spoiled:
+            self._whitener = self._adapted(references)
+        weights = excitation.weights(references, self._whitener, band.lags)
+        if spoiled:
+            weights *= correlation.clear_of(unusable, np.zeros(1, int), len(unusable), band)
+        self._set(hop, correlation.correlate(frames, references, weights, band, 1)[0])
+
+    def forget(self, hop: int) -> None:
+        self._set(hop, 0)
+
+    def groups(self, first_hop: int, last_hop: int) -> Array:
+        """Groups × channels × lags × references, oldest first."""
+        numbers = np.arange(first_hop // self.group_hops, last_hop // self.group_hops + 1)
+        return self._groups[numbers % len(self._groups)]
+
+    def _set(self, hop: int, sums: Array | int) -> None:
+        slot = hop // self.group_hops % len(self._groups)
+        self._hops[slot, hop % self.group_hops] = sums
+        self._hops[slot].sum(axis=0, out=self._groups[slot])
+
+    def _adapted(self, references: Array) -> Array:
+        """One more step of the reweighted fit, so that the predictor follows damage and sensor changes."""
+        samples = references.shape[-1]
+        runs = excitation.histories(references, self.band.memory, samples)
+        self._gram *= np.exp(-samples / PREDICTOR_MEMORY)
+        self._gram += excitation.weighted_gram(runs, self._whitener)
+        return excitation.solve_whitener(self._gram, self.band.references)
+
+
+def _joined(held: tuple[Array, Array] | None, values: Array, unusable: Array) -> tuple[Array, Array]:
+    if held is None:
+        return values, unusable
+    return np.concatenate([held[0], values], axis=1), np.concatenate([held[1], unusable])

@@ -1,0 +1,69 @@
+"""Keeps each mode's identity from one identification to the next."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from spanwatch.modal.shapes import mac
+from spanwatch.samples import Array
+
+FREQUENCY_SLACK = 0.15  # a shift that costs as much as...
+SHAPE_SLACK = 0.25  # ...this loss of MAC
+MAX_COST = 3.0
+MARGIN = 0.1  # by which the best pairing must beat an exchange of two modes
+REWIRED_COST = 1.0
+FOLLOWING = 0.2  # how far a track moves towards each new sighting
+
+
+def costs(known_hz: Array, known_shapes: Array, hz: Array, shapes: Array) -> Array:
+    """Known × new modes: how unlike they are, once any shift that all modes share is taken out."""
+    shift = np.log(hz / known_hz[:, None])
+    unlike = (1 - mac(known_shapes, shapes)) / SHAPE_SLACK
+    alone = np.abs(shift) / FREQUENCY_SLACK + unlike
+    nearest = alone.argmin(axis=1)
+    sure = shift[np.arange(len(shift)), nearest][alone.min(axis=1) < MAX_COST]
+    common = np.sort(sure)[(len(sure) - 1) // 2 : len(sure) // 2 + 1].mean() if len(sure) > 2 else 0
+    cost: Array = np.abs(shift - common) / FREQUENCY_SLACK + 0.1 * np.abs(shift) / FREQUENCY_SLACK + unlike
+    return cost
+
+
+def assign(cost: Array) -> Array:
+    """For each row its column, or -1 where none is near, or where two rows might as well be exchanged."""
+    rows, columns = linear_sum_assignment(np.minimum(cost, MAX_COST))
+    near = cost[rows, columns] < MAX_COST
+    rows, columns = rows[near], columns[near]
+    chosen = cost[rows][:, columns]
+    regret = chosen + chosen.T - np.diag(chosen) - np.diag(chosen)[:, None]
+    np.fill_diagonal(regret, np.inf)
+    clear = regret.min(axis=1, initial=np.inf) > MARGIN
+    assigned = np.full(len(cost), -1)
+    assigned[rows[clear]] = columns[clear]
+    return assigned
+
+
+class Tracker:
+    """Follows the given modes. Each is sought both as it first was and as it has lately been."""
+
+    def __init__(self, hz: Array, shapes: Array) -> None:
+        self._first = hz, shapes
+        self._hz, self._shapes = hz.copy(), shapes.astype(complex)
+
+    def match(self, hz: Array, shapes: Array, channels: Array | slice = slice(None)) -> Array:
+        """For each track, the index of the new mode that continues it, or -1. Only `channels` are compared."""
+        if not len(hz):
+            return np.full(len(self._hz), -1)
+        first_hz, first_shapes, seen = self._first[0], self._first[1][:, channels], shapes[:, channels]
+        cost = np.minimum(
+            costs(first_hz, first_shapes, hz, seen), costs(self._hz, self._shapes[:, channels], hz, seen)
+        )
+        # Crossed cables or a reversed sensor spoil the shapes, but leave their sizes and the frequencies.
+        sizes = mac(np.sort(np.abs(first_shapes)), np.sort(np.abs(seen)))
+        rewired = REWIRED_COST + np.abs(np.log(hz / self._hz[:, None])) / 0.03 + (1 - sizes) / SHAPE_SLACK
+        return assign(np.minimum(cost, rewired))
+
+    def follow(self, tracks: Array, hz: Array, shapes: Array) -> None:
+        """Move `tracks` towards their new sightings."""
+        known = self._shapes[tracks]
+        fit = (shapes.conj() * known).sum(axis=1) / (np.abs(shapes) ** 2).sum(axis=1)
+        moved = known + FOLLOWING * (shapes * fit[:, None] - known)
+        self._shapes[tracks] = moved / np.linalg.norm(moved, axis=1, keepdims=True)
+        self._hz[tracks] += FOLLOWING * (hz - self._hz[tracks])

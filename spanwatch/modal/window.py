@@ -1,0 +1,174 @@
+"""Known modes, followed hop by hop through a sliding window by NExT-ERA."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanwatch.modal import bands, screening
+from spanwatch.modal.bands import Band
+from spanwatch.modal.realisation import Estimates, Method, Realisation
+from spanwatch.modal.results import Fault
+from spanwatch.modal.selection import MAX_ORDER
+from spanwatch.modal.sliding import SlidingBand
+from spanwatch.modal.tracking import Tracker
+from spanwatch.samples import Array
+
+SPARE_ORDERS = (2, 10)  # above the signal's order; the second is tried if the first misses a mode
+OUTAGE_S = 30.0  # a sensor that spoils the hops for this long is left out, and the rest go on
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The modes to follow, and how the channels are scaled and mixed to do it."""
+
+    frequency_hz: Array
+    damping_ratio: Array
+    shapes: Array  # modes × sensors, real; NaN for a sensor that gave no signal
+    scale: Array
+    mix: Array
+
+    def subset(self, modes: Array) -> "Setup":
+        return replace(
+            self, frequency_hz=self.frequency_hz[modes], damping_ratio=self.damping_ratio[modes], shapes=self.shapes[modes]
+        )
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The modes in one window."""
+
+    tracks: Array  # which of the setup's modes were found
+    modes: Estimates  # those modes, in the sensors' own units
+    sensors: Array  # whether each sensor counts
+    first_hops: Array  # where each group of `modes` begins
+    seconds: float
+
+
+class Window:
+    def __init__(self, setup: Setup, fs: float, hop_s: float, hops: int, method: Method = "ssi") -> None:
+        self.setup, self._hop_s, self._length, self._method = setup, hop_s, hops, method
+        self._levels = np.array([bands.level_of(hz, fs) for hz in setup.frequency_hz])
+        self._bands = [SlidingBand(Band(int(n), fs, len(setup.mix)), setup.mix, hops) for n in np.unique(self._levels)]
+        self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
+        self._known = np.isfinite(setup.shapes).all(axis=0)
+        sensors = len(setup.scale)
+        self._offset = np.full(sensors, np.nan, np.float32)
+        self._spoiling = np.zeros(sensors, int)  # hops in a row
+        # By hop, in a ring:
+        self.filled = np.zeros(hops, bool)
+        self._out = np.zeros((hops, sensors), bool)
+        self._counts = np.zeros((hops, sensors, len(screening.TROUBLES)), int)
+        self._power = np.zeros((hops, sensors), np.float32)
+        self._hop_samples = round(fs * hop_s)
+        self.first = self.last = -1
+
+    @property
+    def seconds(self) -> float:
+        """How much data the window holds."""
+        return float(np.count_nonzero(self.filled) * self._hop_s)
+
+    @property
+    def group_hops(self) -> int:
+        return self._bands[0].group_hops
+
+    def push(self, hop: int, samples: Array) -> Array:
+        """Add hop number `hop`, samples × sensors. Returns each sensor's peak, in multiples of its scale."""
+        if hop != self.last + 1:
+            for band in self._bands:
+                band.interrupt()
+        self.drop_before(hop - self._length + 1)
+        if not self.filled.any():
+            self.first = hop
+        self.last, slot = hop, hop % self._length
+
+        screened = screening.screen(self._centred(samples))
+        spoiled = screening.spoiled_share(screened) > 0.3
+        self._spoiling = (self._spoiling + 1) * spoiled
+        out = ~self._known | (self._spoiling * self._hop_s > min(OUTAGE_S, (hop - self.first) * self._hop_s))
+        values = screened.values
+        values[out] = 0
+        unusable = np.zeros(len(samples), bool) if screened.unusable is None else screened.unusable[~out].any(axis=0)
+        for band in self._bands:
+            band.push(hop, values, unusable)
+        self.filled[slot] = not out.all() and unusable.mean() < 0.5
+        self._out[slot], self._counts[slot], self._power[slot] = out, screened.counts, values.var(axis=1)
+        self._out[slot] &= self.filled[slot] | ~self._known
+        peaks: Array = np.abs(values).max(axis=1)
+        return peaks
+
+    def drop_before(self, hop: int) -> None:
+        for old in range(max(self.first, 0), min(hop, self.last + 1)):
+            slot = old % self._length
+            self.filled[slot] = self._out[slot] = self._counts[slot] = self._power[slot] = 0
+            for band in self._bands:
+                band.forget(old)
+        self.first = max(self.first, hop)
+
+    def sight(self) -> Sighting | None:
+        """The known modes as they now are; None if none can be found."""
+        sensors = ~self._out.any(axis=0)
+        if not sensors.any() or not self.filled.any():
+            return None
+        found = [self._sight_band(band, sensors) for band in self._bands]
+        parts = [part for part in found if part is not None and len(part[0])]
+        if not parts:
+            return None
+        tracks, modes = np.concatenate([t for t, _ in parts]), Estimates.joined([e for _, e in parts])
+        order = np.argsort(tracks)
+        tracks, modes = tracks[order], modes.subset(order).scaled(self.setup.scale)
+        if sensors.all():
+            self._tracker.follow(tracks, np.abs(modes.s) / (2 * np.pi), modes.shapes)
+        first_hops = (self.first // self.group_hops + np.arange(len(modes.share))) * self.group_hops
+        return Sighting(tracks, modes, sensors, first_hops, self.seconds)
+
+    def levels(self) -> Array:
+        """Each sensor's usual root mean square against the others', as a logarithm."""
+        logs = 0.5 * np.log(self._power[self.filled] + 1e-30)
+        levels: Array = np.median(logs - np.median(logs, axis=1, keepdims=True), axis=0)
+        return levels
+
+    def faults(self, names: Sequence[str]) -> list[Fault]:
+        """What screening found in the window. A sensor that is out now is dead, whatever it did before."""
+        counts, dead = self._counts.sum(axis=0), self._spoiling * self._hop_s >= min(OUTAGE_S, self.seconds)
+        if not counts.any():
+            return []
+        samples = (self.last - self.first + 1) * self._hop_samples
+        counts[dead & (self._counts[self.last % self._length, :, :2].sum(axis=1) == self._hop_samples), 0] = samples
+        return screening.name_troubles(counts * (counts > 1e-3 * samples), samples, names)
+
+    def _centred(self, samples: Array) -> Array:
+        """Sensors × samples in units of their scale, less an offset that follows gravity and drift."""
+        values = samples.T - np.nan_to_num(self._offset)[:, None]
+        mean = values.mean(axis=1)
+        fresh = np.isnan(self._offset)
+        if fresh.any():
+            mean[fresh] = np.ma.masked_invalid(values[fresh]).mean(axis=1).filled(np.nan)
+            values[fresh] -= mean[fresh, None]
+        self._offset = np.where(fresh, mean, self._offset + 0.02 * np.nan_to_num(mean, posinf=0, neginf=0))
+        return np.ascontiguousarray(values / self.setup.scale[:, None], np.float32)
+
+    def _sight_band(self, band: SlidingBand, sensors: Array) -> tuple[Array, Estimates] | None:
+        sums = band.groups(self.first, self.last)
+        if not sums[:, :, 0].any():
+            return None
+        realisation = Realisation(sums, self.setup.mix, band.band, self._method, None if sensors.all() else sensors)
+        wanted, best = self._levels == band.band.level, None
+        for spare in SPARE_ORDERS:
+            order = min(max(realisation.signal_order, 2 * wanted.sum()) + spare, MAX_ORDER, len(realisation.singular_values))
+            poles = realisation.poles(order)
+            hz, damping = poles.frequency_hz, poles.damping_ratio
+            near = (np.abs(np.log(hz[:, None] / self.setup.frequency_hz[wanted] + 1e-30)) < 0.4).any(axis=1)
+            ceiling = min(4 * self.setup.damping_ratio[wanted].max() + 0.01, 0.2)
+            candidates = np.flatnonzero((poles.z.imag > 0) & near & (damping > 0) & (damping < ceiling))
+            candidates = candidates[realisation.strengths(poles, candidates) > 1.5]
+            matched = self._tracker.match(hz[candidates], poles.shapes[candidates] * self.setup.scale, sensors)
+            tracks = np.flatnonzero(wanted & (matched >= 0))
+            if len(tracks):
+                modes = realisation.estimates(poles, candidates[matched[tracks]])
+                sure = np.flatnonzero(modes.spread < -0.6 * modes.s.real)
+                if best is None or len(sure) > len(best[0]):
+                    best = tracks[sure], modes.subset(sure)
+                if len(sure) == wanted.sum():
+                    break
+        return best

@@ -1,0 +1,61 @@
+"""Files of plain arrays and JSON, versioned and written atomically. Nothing in them is ever executed."""
+
+import io
+import os
+import zipfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from spanwatch.errors import InputError
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+def encode(value: object) -> bytes:
+    """Nested dataclasses as an `.npz`: `content` holds the JSON, in which each array stands as its name."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(item: Any) -> Any:
+        if isinstance(item, np.generic):
+            return item.item()
+        arrays[name := f"array{len(arrays)}"] = item
+        return name
+
+    content = np.frombuffer(msgspec.json.encode(value, enc_hook=set_aside), np.uint8)
+    np.savez(file := io.BytesIO(), allow_pickle=False, format=FORMAT, content=content, **arrays)
+    return file.getvalue()
+
+
+def decode(data: bytes, kind: type[T], source: object) -> T:
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            if (found := int(arrays["format"])) != FORMAT:
+                raise InputError(f"{source} has format {found}, and this release reads {FORMAT}: upgrade Spanwatch")
+            return msgspec.json.decode(arrays["content"].tobytes(), type=kind, dec_hook=lambda _, name: arrays[name])
+    except InputError:
+        raise
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{source} is damaged, or is no {kind.__name__.lower()}: {error}") from error
+
+
+def save(value: object, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.getpid()}.partial")
+    with partial.open("wb") as file:
+        file.write(encode(value))
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def load(path: Path, kind: type[T]) -> T:
+    return decode(path.read_bytes(), kind, path)
+
+
+def require_same(made_for: object, configured: object, keys: tuple[str, ...], path: Path, remedy: str) -> None:
+    if changed := [key for key in keys if getattr(made_for, key) != getattr(configured, key)]:
+        raise InputError(f"{path} was made for other {' and '.join(changed)} than the config has: {remedy}")

@@ -1,0 +1,59 @@
+"""A structure's healthy state."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from spanwatch.config import Sensor, Structure
+from spanwatch.modal.window import Setup
+from spanwatch.models import archive
+from spanwatch.models.change import Change, Layout, Measurement
+from spanwatch.models.detector import Normal
+from spanwatch.models.environment import History
+from spanwatch.samples import Array
+
+PRIOR_GROUPS = 10  # the baseline's sampling error counts as this many groups beside a window's own
+
+
+@dataclass(frozen=True)
+class Baseline:
+    sample_rate_hz: float
+    sensors: tuple[Sensor, ...]
+    setup: Setup
+    normal: Normal
+    history: History  # kept, so that the baseline can be extended
+    levels: Array  # see `Window.levels`
+    peaks: Array  # each sensor's largest swing, in multiples of its scale
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.setup.frequency_hz, self.setup.damping_ratio, self.setup.shapes)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = self.setup.frequency_hz, self.setup.shapes, self.normal.sampling, self.history.values
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:12]
+
+    def change(self, measurement: Measurement, seconds: float) -> Change:
+        """A window has too few groups to know its own error, so it borrows some from the baseline."""
+        borrowed = PRIOR_GROUPS / (PRIOR_GROUPS + measurement.groups)
+        covariance = (1 - borrowed) * measurement.covariance + borrowed * self.normal.sampling / seconds
+        return Change(measurement.value, covariance)
+
+    def usual_error(self, seconds: float) -> Array:
+        """The covariance of a healthy window's residual, in the weather that the baseline has seen."""
+        environment = self.normal.environment
+        spreads = (environment.by_temperature or environment.by_shift).spreads
+        return self.normal.sampling / seconds + np.mean(spreads, axis=0)  # type: ignore[no-any-return]
+
+    def save(self, path: Path) -> None:
+        archive.save(self, path)
+
+    @staticmethod
+    def load(path: Path, structure: Structure) -> "Baseline":
+        baseline = archive.load(path, Baseline)
+        archive.require_same(baseline, structure, ("sample_rate_hz", "sensors"), path, "run `spanwatch baseline` again")
+        return baseline

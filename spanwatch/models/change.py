@@ -1,0 +1,131 @@
+"""How the modes differ from their reference, as one vector with its covariance.
+
+The vector holds each mode's log frequency ratio, and then each mode's shape less the reference shape.
+Whatever was not measured is NaN.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag, lapack
+
+from spanwatch.modal.shapes import aligned
+from spanwatch.modal.window import Setup, Sighting
+from spanwatch.samples import Array
+
+FREE = 1.0  # the variance of whatever may take any value
+
+
+@dataclass(frozen=True)
+class Change:
+    value: Array
+    covariance: Array  # of the sampling error
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One window's change, with each group's pull on it and share in it, as groups × entries."""
+
+    value: Array
+    pulls: Array
+    shares: Array
+    doubt: Array  # the variance that each entry owes to the shapes' being complex
+
+    @property
+    def groups(self) -> float:
+        """How many equal groups would carry as much evidence."""
+        return float(1 / np.square(self.shares).sum(axis=0).max())
+
+    @property
+    def covariance(self) -> Array:
+        covariance: Array = self.pulls.T @ self.pulls + np.diag(self.doubt)
+        return covariance
+
+
+def measure(sighting: Sighting, setup: Setup) -> Measurement:
+    modes, tracks, count = sighting.modes, sighting.tracks, len(setup.frequency_hz)
+    reference = np.where(sighting.sensors, setup.shapes[tracks], 0)
+    shapes, pulls = aligned(modes.shapes, modes.shape_pull, reference)
+    entries = np.concatenate([tracks, (count + tracks[:, None] * len(setup.scale) + np.arange(len(setup.scale))).ravel()])
+
+    def laid_out(by_mode: Array, by_sensor: Array, blank: float) -> Array:
+        by_sensor = np.where(sighting.sensors, by_sensor, blank)
+        vector = np.full((*by_mode.shape[:-1], count + setup.shapes.size), blank)
+        vector[..., entries] = np.concatenate([by_mode, by_sensor.reshape(*by_mode.shape[:-1], -1)], axis=-1)
+        return vector
+
+    return Measurement(
+        laid_out(np.log(np.abs(modes.s) / (2 * np.pi) / setup.frequency_hz[tracks]), shapes.real - reference, np.nan),
+        laid_out((modes.s_pull / modes.s).real, pulls.real, 0.0),
+        laid_out(modes.share, np.broadcast_to(modes.share[..., None], pulls.shape), 0.0),
+        laid_out(np.zeros(len(tracks)), (0.15 * shapes.imag) ** 2 + (np.abs(shapes) - np.abs(shapes.real)) ** 2, 0.0),
+    )
+
+
+class Layout:
+    """What a change vector's entries mean, and the changes that are never damage."""
+
+    def __init__(self, frequency_hz: Array, damping_ratio: Array, shapes: Array) -> None:
+        self.shapes, self.modes = np.nan_to_num(shapes), len(frequency_hz)
+        self.size = self.modes + shapes.size
+        self.uniform = (np.arange(self.size) < self.modes).astype(float)
+        mixing = self._mixing(frequency_hz)
+        # No structure is ever quite the same twice: traffic pulls each frequency by a part of its bandwidth,
+        # and a trace of uneven stiffness mixes the shapes of neighbouring modes.
+        by_entry = np.concatenate([np.maximum(0.04 * damping_ratio, 4e-4), np.full(shapes.size, 1e-3)])
+        self.floor = np.diag(by_entry**2) + 8e-4**2 * mixing
+        # Weather never moves all modes quite alike: this, times the square of the shift they share.
+        self.uneven = np.diag(np.where(self.uniform, 0.35, 0.05) ** 2) + 0.05**2 * mixing
+
+    def shift(self, value: Array) -> float:
+        """The mean change of log frequency."""
+        known = value[: self.modes][np.isfinite(value[: self.modes])]
+        return float(known.mean())
+
+    def shapes_of(self, value: Array) -> Array:
+        shapes: Array = self.shapes + np.nan_to_num(value[self.modes :]).reshape(self.shapes.shape)
+        return shapes
+
+    def gain_directions(self, value: Array) -> Array:
+        """Sensors × entries: a sensor's gain scales its entry in every shape alike."""
+        sensors = self.shapes.shape[1]
+        by_sensor = np.eye(sensors)[:, None, :] * self.shapes_of(value)
+        return np.concatenate([np.zeros((sensors, self.modes)), by_sensor.reshape(sensors, self.shapes.size)], axis=1)
+
+    def harmless(self, value: Array, gains: bool = True) -> Array:
+        """A covariance that frees each shape's scale and, if `gains`, each sensor's gain."""
+        shapes = self.shapes_of(value)
+        scales = (np.eye(self.modes)[:, :, None] * shapes).reshape(self.modes, shapes.size)
+        directions = np.concatenate([np.zeros((self.modes, self.modes)), scales], axis=1)
+        if gains:
+            directions = np.concatenate([directions, self.gain_directions(value)])
+        covariance: Array = FREE * directions.T @ directions
+        return covariance
+
+    def with_gains(self, value: Array, gains: Array) -> Array:
+        """`value` as sensors with these `gains` would show it. Leading axes of both are kept."""
+        shapes = (self.shapes + value[..., self.modes :].reshape(*value.shape[:-1], *self.shapes.shape)) * gains[..., None, :]
+        reference = self.shapes * np.isfinite(shapes)
+        scale = (np.nan_to_num(shapes) * reference).sum(axis=-1) / ((reference**2).sum(axis=-1) + 1e-300)
+        changes = shapes / np.where(scale == 0, 1, scale)[..., None] - self.shapes
+        return np.concatenate([value[..., : self.modes], changes.reshape(*value.shape[:-1], -1)], axis=-1)
+
+    def _mixing(self, frequency_hz: Array) -> Array:
+        """The covariance of shapes whose modes are all coupled by relative stiffnesses of variance 1."""
+        gaps = np.abs(frequency_hz[:, None] ** 2 - frequency_hz**2) / np.outer(frequency_hz, frequency_hz)
+        coupling = (1 - np.eye(self.modes)) / np.maximum(gaps, 0.01) ** 2
+        sizes = (self.shapes**2).sum(axis=1) + 1e-300
+        blocks = [(self.shapes.T * row * size / sizes) @ self.shapes for row, size in zip(coupling, sizes, strict=True)]
+        mixing: Array = block_diag(np.zeros((self.modes, self.modes)), *blocks)
+        return mixing
+
+
+def whitener(covariance: Array, known: Array) -> Array:
+    """The matrix that makes the `known` entries independent and of unit variance, and ignores the others."""
+    if not known.any():
+        return np.zeros((0, len(known)))
+    part = covariance[known][:, known]
+    factor = np.linalg.cholesky(part + (1e-13 * part.diagonal().max() + 1e-16) * np.eye(len(part)))
+    matrix = np.zeros((len(part), len(known)))
+    matrix[:, known] = lapack.dtrtri(factor, lower=True)[0]
+    return matrix

@@ -1,0 +1,24 @@
+"""Each sensor's gain against the others', from the way it moves in every shape alike."""
+
+import numpy as np
+
+from spanwatch.models.change import FREE, Change, Layout, whitener
+from spanwatch.samples import Array
+
+UNSURE = 0.3  # the standard deviation of a gain before anything is measured
+
+
+def relative_gains(residual: Change, spread: Array, layout: Layout) -> tuple[Array, Array]:
+    """The gains, of which the median is 1, and their standard deviations."""
+    noise = residual.covariance + spread + layout.floor + layout.harmless(residual.value, gains=False)
+    whiten = whitener(noise + FREE * np.outer(layout.uniform, layout.uniform), np.isfinite(residual.value))
+    directions = whiten @ layout.gain_directions(residual.value).T
+    covariance = np.linalg.inv(directions.T @ directions + np.eye(directions.shape[1]) / UNSURE**2)
+    errors = covariance @ directions.T @ whiten @ np.nan_to_num(residual.value)
+    seen = np.flatnonzero(directions.any(axis=0))
+    if len(seen) < 3:  # of two sensors, either might be the wrong one
+        return np.ones(len(errors)), np.full(len(errors), UNSURE)
+    middle = seen[np.argsort(errors[seen])[len(seen) // 2]]
+    variance = np.diag(covariance) + covariance[middle, middle] - 2 * covariance[middle]
+    gains = (1 - errors[middle]) / (1 - np.clip(errors, -0.6, 0.6))
+    return np.where(directions.any(axis=0), gains, 1), np.sqrt(np.maximum(variance, 0))
