@@ -70,7 +70,7 @@ def _sections(recording: Recording, found: Identification, with_rejected: bool) 
 
 def _summary(recording: Recording) -> list[str]:
     start = ""
-    if recording.start_ns is not None and not recording.date_doubt:
+    if recording.start_ns is not None:
         start = f", from {datetime.fromtimestamp(recording.start_ns // NS, UTC):%Y-%m-%d %H:%M:%S} UTC"
     channels = (
         f"{label} [{unit}]" if unit else label

@@ -30,8 +30,8 @@ def test_stamps_rounded_to_milliseconds(read, fs):
 
 @pytest.mark.parametrize("fs", [50, 128])
 def test_stamps_in_whole_seconds(read, fs):
-    recording, samples = read(UNIX_S + np.arange(17, 120 * fs) // fs)
-    assert (recording.fs, np.isnan(samples).sum()) == (fs, 0)
+    recording, samples = read(UNIX_S + np.arange(fs // 2, 8 * fs) // fs)
+    assert (recording.fs, recording.start_ns, np.isnan(samples).sum()) == (fs, (UNIX_S + 0.5) * 10**9, 0)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -51,6 +51,8 @@ def test_units_become_si(read, label, scale):
         ("Acc1 [g],Acc2 [V]", "Acc1"),
         ("load_span [g],force [N]", "load_span"),
         ("T1,T2,N1,S1,pier_n,deck_s,x,y,z", "T1,T2,N1,S1,pier_n,deck_s,x,y,z"),
+        ("V,L,T", "V,L,T"),
+        ("time_history_1,time_history_2", "time_history_1,time_history_2"),
         ("N,S,E,W", "N,S,E,W"),
         ("ch1 [V],strain [V]", "ch1"),
         ("acc,acc", "acc:1,acc:2"),

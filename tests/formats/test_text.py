@@ -69,6 +69,13 @@ SAME_AS_CLEAN = {
     "index column": ",time,A1,A2\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS)),
     "text column": "time,A1,A2,note\n" + BODY.replace("\n", ",ok\n"),
     "sparse notes": "time,A1,A2,note\n" + BODY.replace("\n", ",\n").replace(",\n", ",truck\n", 1),
+    "remarks that are left out when empty": "time,A1,A2,Comment\n" + BODY,
+    "a temperature now and then": "time,A1,A2,temp\n" + BODY.replace("\n", ",12.5\n", 1),
+    "an address in hexadecimal": "time,A1,A2,address\n" + BODY.replace("\n", ",0x50\n"),
+    "parts of the date": "year,day,time,A1,A2\n" + "".join(f"2026,84,{row}\n" for row in ROWS),
+    "a magnitude": "time,A1,A2,total\n" + BODY.replace("\n", ",9.8\n"),
+    "names of several words": "Elapsed time   A1 (m/s2)   A2 (m/s2)\n" + BODY.replace(",", "  "),
+    "comments among the rows": CLEAN.replace("\n1.00,", "\n# truck, northbound\n1.00,") + "# stopped\n",
     "typographic minus": CLEAN.replace("-", "−"),
     "last line cut off": CLEAN + "3.00,0.1",
 }
@@ -89,6 +96,7 @@ STAMPS = {
     "American": lambda m: f"{m:%m/%d/%y %I:%M:%S.%f %p}",
     "slashes": lambda m: f"{m:%Y/%m/%d %H:%M:%S.%f}",
     "month by name": lambda m: f"{m:%d-%b-%Y %H:%M:%S.%f}",
+    "month first by name": lambda m: f"{m:%B %d, %Y %H:%M:%S.%f}",
     "Unix s": lambda m: f"{m.timestamp():.2f}",
     "Unix ms": lambda m: f"{m.timestamp() * 1e3:.0f}",
     "Unix ns": lambda m: f"{m.timestamp() * 1e3:.0f}000000",
@@ -124,6 +132,7 @@ UNNAMED = {
     "counter first": "".join(f"{i} {a} {b}\n" for i, (a, b) in enumerate(VALUES)),
     "numbered columns": "0,1\n" + UNTIMED,
     "title": "Test of the north span\n" + UNTIMED,
+    "title from a spreadsheet": "Report,\n,\n" + UNTIMED,
     "title of two words": "# North span\n\n" + UNTIMED.replace(",", "\t"),
     "channels as rows": "".join(",".join(map(str, row)) + "\n" for row in VALUES.T),
 }
@@ -212,6 +221,7 @@ REFUSED = {
     r"quotation mark": with_line(9, '0.07,"1,2'),
     r"decimal mark or, beside 987": "A1;A2\n" + "1,234;5\n987;6\n" * 9,
     r"different sensors": "time,sensor,value\n" + "".join(f"{t},A{k},0.5\n" for t in SECONDS for k in (1, 2)),
+    r"'time' holds no times that can be read": "time,A1\n" + "00:01.5,0.3\n" * 9,
     r"states no sample rate": UNTIMED,
 }
 

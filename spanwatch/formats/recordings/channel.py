@@ -13,6 +13,7 @@ from spanwatch.samples import Array
 
 CHUNK_ROWS = 2**15
 HEAD_ROWS = 2**12
+TEXT = "it holds text"  # reasons for `Channel.unusable` that others act on
 NO_VALUES = "it has no values"
 
 Read = Callable[[int, int], Array]  # the rows from `start` up to `stop`

@@ -25,6 +25,11 @@ class Clock:
 
 def read_clock(time: Channel) -> Clock:
     rows, ticks, breaks, longest_step = _scan(time)
+    first = float(time.head[0])
+    changes = np.flatnonzero(np.diff(ticks)) + 1
+    coarse = not len(breaks) and 2 < len(changes) < len(rows) / 8
+    if coarse:  # stamps in whole seconds are exact only where they change
+        rows, ticks = rows[changes], ticks[changes]
     while True:
         period, offsets, residuals, error = _fit_runs(rows, ticks, breaks)
         lasting = np.diff(offsets) > period / 2  # a stamp that was merely late shifts nothing after it
@@ -40,10 +45,9 @@ def read_clock(time: Channel) -> Clock:
     missing = np.diff(np.rint((offsets - offsets[0]) / period))
     _check_gaps(time, breaks, missing, run_lengths)
 
-    first = float(time.head[0])
     unit_s = _unit(time, first, period)
     fs = round_rate(1 / (period * unit_s), max(4 * error / period, 1e-7)) if unit_s else None
-    start_ns = unix_ns(first * unit_s) if unit_s else None
+    start_ns = unix_ns((first + coarse * offsets[0]) * unit_s) if unit_s and not time.date_doubt else None
     return Clock(fs, start_ns, dict(zip(breaks.tolist(), missing.astype(int).tolist(), strict=True)))
 
 

@@ -37,7 +37,7 @@ class DateStyle:
         unread = np.isnan(seconds) & cells.notna().to_numpy()
         if unread.any():  # AM and PM, or months by name: many times slower
             rest = self._as_iso(cells[unread])
-            dated = rest.where(rest.str.match(r"\d+\W\w+\W\d+"))
+            dated = rest.where(rest.str.match(r"\w+\W+\w+\W+\d+"))
             seconds[unread] = _unix_seconds(pd.to_datetime(dated, format="mixed", utc=True, errors="coerce"))
         return seconds
 

@@ -40,8 +40,10 @@ _TIME_UNIT_NAMES = {"sample time fine": "us", "micros": "us", "millis": "ms"}
 _COUNTER_NAME = re.compile(
     r"^(n|no|nr|num|number|id|idx|index|row|record|scan|samples?|seq|sequence|frame|packet|unnamed 0)"
     r"( (no|nr|num|number|id|index|count))?$|\bcounter\b"
+    r"|^(year|month|day|hour|minute|second|[mun]?sec|[mu]s)$"
 )
 _ACCELERATION_NAME = re.compile(r"\b(acc|accl|accel\w*|a ?[xyz])\b")
+_MAGNITUDE_NAME = re.compile(r"\b(abs|absolute|total|resultant|magnitude|norm|rms)\b|^(tg f|a t)$")
 _OTHER_NAMES = {
     "strain": r"strain|dms|sg",
     "force": r"force|frc|load|hammer",
@@ -131,6 +133,10 @@ def is_counter(name: str) -> bool:
 
 def names_acceleration(name: str) -> bool:
     return bool(_ACCELERATION_NAME.search(words(name)))
+
+
+def names_magnitude(name: str) -> bool:
+    return bool(_MAGNITUDE_NAME.search(words(name)))
 
 
 def other_quantity(name: str) -> str | None:

@@ -41,7 +41,7 @@ class Recording:
     gaps: dict[int, int]  # how many samples are missing before a row of the file
     left_out: tuple[LeftOut, ...] = ()
     thermometers: tuple["Recording", ...] = ()  # one channel each, in °C
-    date_doubt: str = ""  # why `start_ns` could be another day
+    date_doubt: str = ""  # why `start_ns` is None although the file has dates
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import Channel
+from spanwatch.formats.recordings.channel import TEXT, Channel
 
 
 class LeftOut(Struct, frozen=True):
@@ -26,8 +26,12 @@ def is_counter(channel: Channel) -> bool:
 
 def is_time(channel: Channel) -> bool:
     """Whether a channel is a time, by its form or label, or because it rises as only a clock does."""
-    if channel.dates or labels.is_time(channel.name, channel.unit) or channel.unusable:
+    if channel.unusable or channel.dates:
         return not channel.unusable
+    if labels.is_time(channel.name, channel.unit):  # but `T` may be transverse, and `time_history` a signal
+        steps = np.diff(channel.head)
+        one_way = min(np.sum(steps > 0), np.sum(steps < 0)) <= len(steps) / 5
+        return bool(one_way) or labels.words(channel.name) in ("time", "timestamp")
     return not channel.unit and not is_counter(channel) and _steady_step(channel) is not None
 
 
@@ -56,6 +60,12 @@ def time_channel(channels: Sequence[Channel], length: int) -> Channel | None:
     times = [c for c in fitting if is_time(c)] or [
         c for c in fitting if is_counter(c) and _steady_step(c) == 1
     ]
+    for channel in channels:
+        if channel.unusable == TEXT and labels.is_time(channel.name, channel.unit) and not times:
+            raise InputError(
+                f"{channel.name!r} holds no times that can be read, from {channel.locate(0)} on. "
+                "Write them like 2027-01-31 08:00:00.000, or ignore them with --no-timestamps --fs HZ"
+            )
     return max(times, key=lambda c: (bool(np.ptp(c.head)), c.dates), default=None)
 
 
@@ -121,8 +131,12 @@ def _not_accelerations(channels: Sequence[Channel]) -> dict[Channel, str]:
 
 
 def _objection(channel: Channel) -> str:
-    if channel.unusable or labels.acceleration_scale(channel.unit):
+    if channel.unusable:
         return channel.unusable
+    if labels.names_magnitude(channel.name) and (channel.head >= 0).all():
+        return "a magnitude, which has no sign"
+    if labels.acceleration_scale(channel.unit):
+        return ""
     if channel.quantity:
         return f"it measures {channel.quantity}" + (f", in {channel.unit}" if channel.unit else "")
     if is_temperature(channel):

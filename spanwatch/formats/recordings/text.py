@@ -14,18 +14,11 @@ import pandas as pd
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import NO_VALUES, Channel, column_readers
+from spanwatch.formats.recordings.cells import MISSING, SPACES, find_separator, split
+from spanwatch.formats.recordings.channel import NO_VALUES, TEXT, Channel, column_readers
 from spanwatch.formats.recordings.clock import DAY_S
 from spanwatch.formats.recordings.dates import DateStyle
-from spanwatch.formats.recordings.layout import (
-    MISSING,
-    SPACES,
-    Column,
-    Layout,
-    find_layout,
-    find_separator,
-    split,
-)
+from spanwatch.formats.recordings.layout import Column, Layout, find_layout
 from spanwatch.formats.recordings.metadata import stated_in_preamble
 from spanwatch.formats.recordings.selection import with_common_unit
 from spanwatch.formats.recordings.spool import Spool
@@ -42,7 +35,8 @@ def read_channels(path: Path) -> list[Channel]:
         lines = list(islice(file, _SAMPLED_LINES))
         if "\0" in "".join(lines[:5]):
             raise InputError(
-                "it is neither UTF-8 text nor a format known by its suffix. Save it as CSV (UTF-8)"
+                "it is neither UTF-8 text nor a format known by its suffix. "
+                "Save it as CSV (UTF-8), or give it the suffix of its format"
             )
         if len(lines) >= _WIDEST_TABLE or not (turned := _turned(lines)):
             return _read_table(lines, file)
@@ -83,26 +77,28 @@ def _refuse_long_form(columns: Sequence[Column]) -> None:
 
 
 def _pieces(file: TextIO, layout: Layout) -> Iterator[tuple[int, str]]:
-    """Whole lines, with the number of the first. A last line that was cut off in writing is dropped."""
+    """Whole lines, with the number of the first, less comments and a last line cut off in writing."""
     line = len(layout.preamble) + 1
     while piece := file.read(_PIECE_CHARACTERS) + file.readline():
-        whole, _, rest = piece.rpartition("\n")
-        if rest and len(split(rest, layout.separator)) < len(layout.columns):
-            piece = whole
-        if piece.strip():
-            yield line, piece
+        last = piece[piece.rfind("\n") + 1 :]
+        if len(split(last, layout.separator)) < len(layout.columns):
+            piece = piece.removesuffix(last)
+        if "#" in piece:
+            piece = re.sub(r"(?m)^# .*", "", piece)
+        yield line, piece
         line += piece.count("\n")
 
 
 def _parse(piece: str, first_line: int, layout: Layout) -> Array:
     width = len(layout.columns)
+    spare_header = layout.separator.join("x" * (width + 1))  # one more column shows rows that are too long
     try:
         frame = pd.read_csv(
-            io.StringIO(f"{layout.separator.join(['x'] * (width + 1))}\n{piece}"),
+            io.BytesIO(f"{spare_header}\n{piece}".encode()),
             sep=r"\s+" if layout.separator == SPACES else layout.separator,
             decimal=layout.decimal,
             header=0,
-            names=range(width + 1),  # a spare column shows rows that are too long
+            names=range(width + 1),
             usecols=range(width + 1),
             index_col=False,
             dtype={i: object for i, column in enumerate(layout.columns) if column.kind in ("stamp", "text")},
@@ -174,7 +170,7 @@ def _channels(layout: Layout, spool: Spool) -> list[Channel]:
             fs=stated.fs,
             start_ns=stated.start_ns,
             dates=dates,
-            unusable="it holds text" if column.kind == "text" else NO_VALUES if empty else "",
+            unusable=TEXT if column.kind == "text" else NO_VALUES if empty else "",
             date_doubt=DateStyle.of(column.cells).doubt if dates else "",
             locate=lambda row: f"line {lines(row, row + 1)[0]:.0f}",
         )
