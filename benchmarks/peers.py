@@ -101,9 +101,8 @@ def _load_koma() -> Callable[[Array, float], Array]:
         stable = find_stable_poles(*poles, KOMA_STABLE_OVER)[:3]
         clusterer = PoleClusterer(*stable, min_cluster_size=20, min_samples=20)
         eigenvalues, _, _, cluster, *_ = clusterer.postprocess()
-        return np.array([np.median(np.abs(eigenvalues[cluster == k])) for k in np.unique(cluster)]) / (
-            2 * np.pi
-        )
+        frequencies = np.abs(eigenvalues) / (2 * np.pi)
+        return np.array([np.median(frequencies[cluster == k]) for k in np.unique(cluster)])
 
     return identify
 
@@ -113,8 +112,11 @@ def _serve() -> None:
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
     warnings.simplefilter("ignore")
     peers = {"pyoma2": _load_pyoma2(), "koma": _load_koma()}
-    while sys.stdin.buffer.peek():
-        peer, samples, fs = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            peer, samples, fs = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         identify, began = peers[peer], time.process_time()
         try:
             frequencies, failure = np.sort(identify(samples, fs)), ""

@@ -69,7 +69,7 @@ SAME_AS_CLEAN = {
     "index column": ",time,A1,A2\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS)),
     "text column": "time,A1,A2,note\n" + BODY.replace("\n", ",ok\n"),
     "sparse notes": "time,A1,A2,note\n" + BODY.replace("\n", ",\n").replace(",\n", ",truck\n", 1),
-    "remarks that are left out when empty": "time,A1,A2,Comment\n" + BODY,
+    "remarks that are left out when empty": "time,A1,A2,Comment\n" + BODY.rstrip(),
     "a temperature now and then": "time,A1,A2,temp\n" + BODY.replace("\n", ",12.5\n", 1),
     "an address in hexadecimal": "time,A1,A2,address\n" + BODY.replace("\n", ",0x50\n"),
     "parts of the date": "year,day,time,A1,A2\n" + "".join(f"2026,84,{row}\n" for row in ROWS),

@@ -75,6 +75,8 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: too large to read whole. Save it as HDF5, MAT 7.3 or NPY") from error
     except Exception as error:  # the libraries raise anything on a damaged file, even a bare Exception
         cause = getattr(error, "strerror", None) or f"damaged, or not a {path.suffix} file ({error})"
         raise InputError(f"{path}: {cause}") from error

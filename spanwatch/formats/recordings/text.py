@@ -79,9 +79,10 @@ def _refuse_long_form(columns: Sequence[Column]) -> None:
 def _pieces(file: TextIO, layout: Layout) -> Iterator[tuple[int, str]]:
     """Whole lines, with the number of the first, less comments and a last line cut off in writing."""
     line = len(layout.preamble) + 1
+    filled = sum(column.kind != "empty" for column in layout.columns)
     while piece := file.read(_PIECE_CHARACTERS) + file.readline():
         last = piece[piece.rfind("\n") + 1 :]
-        if len(split(last, layout.separator)) < len(layout.columns):
+        if len(split(last, layout.separator)) < filled:
             piece = piece.removesuffix(last)
         if "#" in piece:
             piece = re.sub(r"(?m)^# .*", "", piece)
