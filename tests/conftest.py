@@ -9,8 +9,8 @@ from tests import servers
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_blas_thread():
-    with threadpool_limits(1, "blas"):
+def one_thread():
+    with threadpool_limits(1):
         yield
 
 

@@ -15,6 +15,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
+from spanwatch.config import EXAMPLES
 from spanwatch.daemon.broker import free_port
 
 
@@ -154,3 +155,10 @@ def webhook():
             yield server
         finally:
             server.shutdown()
+
+
+def example_structure(name="three-span", window_s=1600):
+    """The example's [[structures]] table, for a config."""
+    text = (EXAMPLES / "three-span.toml").read_text()
+    table = text[text.index("[[structures]]") :]
+    return table.replace('"three-span"', f'"{name}"').replace("window_s = 1600", f"window_s = {window_s}")

@@ -70,4 +70,5 @@ def _print_text(assessment: Assessment, stream: Stream) -> None:
     time = clock_time(assessment.time_ns) if stream.timed else f"{assessment.time_ns / NS:7g} s"
     print(f"  {time}  {verdict(assessment)}", flush=True)
     for finding in assessment.findings:
-        print(f"      {finding.level}: {finding.summary}")
+        if finding.summary != assessment.reason:
+            print(f"      {finding.level}: {finding.summary}")

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from threading import Event
 
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from spanwatch.cli.common import print_json, until_stopped
 from spanwatch.config import EXAMPLES, Config, Http, Mqtt, Retention, load_config
@@ -50,7 +51,8 @@ def run(args: argparse.Namespace) -> None:
             http=Http("127.0.0.1:0"),
             retention=Retention(samples_days=0.01, results_days=0.1),
         )
-        _commission(config)
+        with threadpool_limits(1):  # on a busy machine, more threads only wait for each other
+            _commission(config)
         pool = stack.enter_context(ThreadPoolExecutor(1))
         daemon = stack.enter_context(Daemon(config))
         if not daemon.subscribed.wait(30):

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 class Watch:
     def __init__(self, config: Config, structure: Structure, store: Store, metrics: Metrics) -> None:
-        self.refusal: InputError | None = None  # why there is no baseline, though there is a file
+        self.refusal: Exception | None = None  # why there is no baseline, though there is a file
         self._config, self._structure, self._store, self._metrics = config, structure, store, metrics
         self._monitor = Monitor(structure)
         self._commissioning: tuple[Baseline | None, Model | None] = (None, None)
@@ -48,7 +48,7 @@ class Watch:
         self._file_times = file_times
         try:
             commissioning = load_commissioning(self._config, self._structure)
-        except InputError as error:
+        except (InputError, OSError) as error:
             log.error("%s: the baseline is refused: %s", self._structure.name, error)
             self.refusal = None if self._commissioning[0] else error
         else:
@@ -113,7 +113,7 @@ class Watch:
             return []
         self._failed = time.monotonic()
         log.exception("%s: the analysis failed and starts again", name)
-        summary = "The analysis failed and starts again with an empty window; the daemon's log has the cause."
+        summary = "the analysis failed and starts again with an empty window; the daemon's log has the cause"
         finding = Finding("silence", "analysis", "warning", summary)
         return [Assessment(name, now_ns, "inconclusive", "the analysis failed", findings=(finding,))]
 
@@ -121,7 +121,7 @@ class Watch:
         if not assessments:
             return
         if self.refusal:
-            finding = Finding("silence", "baseline", "warning", f"The baseline is refused: {self.refusal}")
+            finding = Finding("silence", "baseline", "warning", f"the baseline is refused: {self.refusal}")
             assessments = [replace(each, findings=(*each.findings, finding)) for each in assessments]
         stream_ns = self._monitor.aligner.newest_ns
         for notice in self._store.record(self._structure, assessments, self._journal_id, stream_ns):

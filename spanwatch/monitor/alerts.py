@@ -114,7 +114,7 @@ def _news(structure: Structure, alert: Alert, now: int) -> News | None:
         return "worsened"
     if finding.subject != alert.told.subject:
         return "located"
-    # A sudden loss takes a window to show in full, so that is how long to wait for its size.
+    # A loss can take a window to show in full, so that is how long to wait for its size.
     return "worsened" if _grown(alert.told, finding) and now - alert.told_ns >= window else None
 
 

@@ -38,8 +38,13 @@ def interval(loss: Loss) -> str:
     return f"{100 * loss.low:z.1f} to {percent(loss.high)}"
 
 
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].removesuffix('.')}."
+
+
 def headline(finding: Finding) -> str:
-    return HEADLINES[finding.kind] + (f" at {finding.subject}" if finding.subject else "")
+    place = f" at {finding.subject}" if finding.subject and finding.kind != "silence" else ""
+    return HEADLINES[finding.kind] + place
 
 
 def verdict(assessment: Assessment) -> str:
@@ -66,7 +71,7 @@ def alert_text(alert: Alert) -> str:
 def notification(notice: Notice) -> tuple[str, str]:
     """The title and the body. The body stands alone, since some services drop the title."""
     alert, finding = notice.alert, notice.alert.finding
-    lines = [finding.summary, f"Structure: {alert.structure}"]
+    lines = [sentence(finding.summary), f"Structure: {alert.structure}"]
     if finding.kind == "damage":
         lines.append(f"Zone: {finding.subject or 'not located'}")
     if finding.loss is not None:

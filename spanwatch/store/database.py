@@ -6,10 +6,14 @@ from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
+from msgspec import msgpack
+
 from spanwatch.errors import InputError
 
 FORMAT = 1
 FILE_NAME = "spanwatch.db"
+
+pack = msgpack.Encoder(enc_hook=lambda number: number.item()).encode  # the hook takes NumPy's numbers
 
 
 def connect(state_dir: str | Path) -> sqlite3.Connection:

@@ -8,7 +8,7 @@ from msgspec import msgpack
 
 from spanwatch.monitor.alerts import Alert, Notice
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.store.database import transaction
+from spanwatch.store.database import pack, transaction
 
 Item = Assessment | Alert | Notice
 KINDS: dict[str, type[Item]] = {"Assessment": Assessment, "Alert": Alert, "Notice": Notice}
@@ -27,7 +27,7 @@ class Outbox:
 
     def put(self, item: Item) -> None:
         query = "INSERT INTO outbox SELECT NULL, ?, destination, kind, ? FROM routes WHERE kind = ?"
-        self._db.execute(query, (time.time(), msgpack.encode(item), type(item).__name__))
+        self._db.execute(query, (time.time(), pack(item), type(item).__name__))
 
     def peek(self, destination: str, limit: int) -> dict[int, Item]:
         """The oldest items, by id."""

@@ -14,7 +14,7 @@ from spanwatch.errors import InputError
 from spanwatch.monitor.alerts import Alert, Notice, review
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.samples import NS, Stream
-from spanwatch.store.database import connect, expire, transaction
+from spanwatch.store.database import connect, expire, pack, transaction
 from spanwatch.store.journal import Journal
 from spanwatch.store.outbox import Outbox
 
@@ -61,11 +61,11 @@ class Store:
         now = time.time()
         with transaction(self._db):
             for assessment in assessments:
-                row = (structure.name, assessment.time_ns, now, msgpack.encode(assessment))
+                row = (structure.name, assessment.time_ns, now, pack(assessment))
                 self._db.execute("REPLACE INTO results VALUES (?, ?, ?, ?)", row)
                 self.outbox.put(assessment)
                 notices += self._review(structure, assessment)
-            latest = (structure.name, journal_id, stream_ns, now, msgpack.encode(assessments[-1]))
+            latest = (structure.name, journal_id, stream_ns, now, pack(assessments[-1]))
             self._db.execute("REPLACE INTO latest VALUES (?, ?, ?, ?, ?)", latest)
         return notices
 
@@ -128,7 +128,7 @@ class Store:
         return [replace(msgpack.decode(alert, type=Alert), id=id) for id, alert in rows]
 
     def _save(self, alert: Alert) -> Alert:
-        row = (alert.id, alert.structure, alert.seen_ns, alert.closed_ns, msgpack.encode(alert))
+        row = (alert.id, alert.structure, alert.seen_ns, alert.closed_ns, pack(alert))
         return replace(
             alert, id=self._db.execute("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?)", row).lastrowid
         )

@@ -19,7 +19,7 @@ DAMAGED = Assessment(
     NAME,
     5 * NS,
     "damaged",
-    zones={"E7": Loss(0.1, 0.08, 0.12)},
+    zones={"E7": Loss(np.float64(0.1), 0.08, 0.12)},
     modes={1: Mode(9.4, 0.01, 0.02, 0.001, (1.0,), (0.0,))},
     findings=(Finding("damage", "E7", "warning", "E7 has lost 10 %.", 0.1),),
 )
