@@ -64,7 +64,9 @@ def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
     )
 
 
-def _finish(candidates: list[Candidate], survey: Survey) -> tuple[list[Candidate], tuple[Mode, ...], list[Fault]]:
+def _finish(
+    candidates: list[Candidate], survey: Survey
+) -> tuple[list[Candidate], tuple[Mode, ...], list[Fault]]:
     """What needs all modes at once: clock skew, peaks of the load, and channels that show no mode."""
     if all(c.reason for c in candidates):
         return candidates, (), []
@@ -77,7 +79,9 @@ def _finish(candidates: list[Candidate], survey: Survey) -> tuple[list[Candidate
         for i in np.flatnonzero(skews_s)
     ] + [
         Fault(names[i], "no modes", "it shows none of the modes: it may be loose, dead or on a support")
-        for i in np.flatnonzero((np.abs(modes.shapes) < 3 * np.linalg.norm(modes.shape_pull, axis=0)).all(axis=0))
+        for i in np.flatnonzero(
+            (np.abs(modes.shapes) < 3 * np.linalg.norm(modes.shape_pull, axis=0)).all(axis=0)
+        )
     ]
     modes = modes.scaled(survey.scale * np.exp(np.outer(modes.s, skews_s)))
     return candidates, describe(modes.mapped(np.eye(len(survey.used))[survey.used])), faults

@@ -66,7 +66,11 @@ class Estimates:
 
     def subset(self, modes: Array) -> "Estimates":
         return Estimates(
-            self.s[modes], self.shapes[modes], self.s_pull[:, modes], self.shape_pull[:, modes], self.share[:, modes]
+            self.s[modes],
+            self.shapes[modes],
+            self.s_pull[:, modes],
+            self.shape_pull[:, modes],
+            self.share[:, modes],
         )
 
     def scaled(self, factors: Array) -> "Estimates":
@@ -105,7 +109,7 @@ class Realisation:
         whitened = future @ present @ past.T
         power, vectors = np.linalg.eigh(whitened.T @ whitened)
         power, vectors = power[::-1], vectors[:, ::-1]
-        self.singular_values = np.sqrt(np.maximum(power, 1e-14 * power[0] + 1e-300))
+        self.singular_values = np.sqrt(np.maximum(power, 1e-14 * power[0] + 1e-30))
         root = np.sqrt(self.singular_values)
         self._left = (whitened @ vectors / root**3).T @ future
         self._right = past.T @ vectors / root
@@ -122,7 +126,7 @@ class Realisation:
         beyond = np.diag(np.square(error)[::-1, ::-1].cumsum(axis=0).cumsum(axis=1))[::-1]
         noise = 2.5 * np.sqrt(beyond / np.arange(len(root), 0, -1))
         self.signal_order = int(np.argmax(np.append(self.singular_values < noise, True)))
-        self.noise = float(noise[min(self.signal_order, len(root) // 2)])
+        self.noise = float(noise[min(self.signal_order, len(root) // 2)]) + 1e-30
 
     def poles(self, order: int) -> Poles:
         z, vectors = np.linalg.eig(self._transition[:order, :order])

@@ -59,7 +59,9 @@ class Identification:
 def describe(modes: Estimates) -> tuple[Mode, ...]:
     """Continuous poles and complex shapes, with each group's pull on them, as real modes."""
     s, omega, relative = modes.s, np.abs(modes.s), modes.s_pull / modes.s
-    shapes, shape_pull = (part.real for part in aligned(modes.shapes, modes.shape_pull, nearest_real(modes.shapes)))
+    shapes, shape_pull = (
+        part.real for part in aligned(modes.shapes, modes.shape_pull, nearest_real(modes.shapes))
+    )
     numbers = (
         omega / (2 * np.pi),
         omega / (2 * np.pi) * np.linalg.norm(relative.real, axis=0),

@@ -59,20 +59,12 @@ def name_troubles(counts: Array, samples: int, names: Sequence[str]) -> list[Fau
 def _suspect(values: Array) -> Array:
     """A quick look at all channels, which passes the clean ones."""
     with np.errstate(all="ignore"):
-        extremes = (values == values.max(axis=1, keepdims=True)) | (
-            values == values.min(axis=1, keepdims=True)
-        )
-        repeats = values[:, 1:] == values[:, :-1]
+        highest, lowest = values.max(axis=1, keepdims=True), values.min(axis=1, keepdims=True)
+        marks = (values == highest) | (values == lowest)
+        marks[:, 1:] |= values[:, 1:] == values[:, :-1]
         energy, peakiness = _moments(values)
-        suspect: Array = (
-            ~np.isfinite(energy).all(axis=1)
-            | (peakiness > 0.3 * energy**2).any(axis=1)
-            | [
-                np.count_nonzero(e) > 4 or np.count_nonzero(r) >= RUN
-                for e, r in zip(extremes, repeats, strict=True)
-            ]
-        )
-    return suspect
+        suspect: Array = ~np.isfinite(highest - lowest)[:, 0] | (peakiness > 0.3 * energy**2).any(axis=1)
+    return suspect | [np.count_nonzero(row) > 4 for row in marks]
 
 
 def _stuck(channel: Array) -> Array:

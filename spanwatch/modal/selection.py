@@ -94,14 +94,15 @@ def recurring(realisation: Realisation, models: list[Poles], band: Band) -> list
         here = [members for members, row in zip(clusters, fit, strict=True) if row[best]]
         clusters = [members for members, row in zip(clusters, fit, strict=True) if not row[best]]
         chosen = np.array([index[m[model[m] == best][0]] for m in here])
-        estimates, strengths = realisation.estimates(models[best], chosen), realisation.strengths(models[best], chosen)
+        estimates, strengths = (
+            realisation.estimates(models[best], chosen),
+            realisation.strengths(models[best], chosen),
+        )
         for i, members in enumerate(here):
             places = np.column_stack(
                 [np.abs(s[members]) / (2 * np.pi), [len(models[m].z) for m in model[members]]]
             )
-            candidates.append(
-                Candidate(band, estimates.subset(np.array([i])), strengths[i], places)
-            )
+            candidates.append(Candidate(band, estimates.subset(np.array([i])), strengths[i], places))
     return candidates
 
 
@@ -120,7 +121,9 @@ def judged(candidate: Candidate, spectrum: Spectrum, mix: Array) -> Candidate:
         return replace(candidate, reason="its damping cannot be told from zero")
 
     half_width, middle = decay / (2 * np.pi), len(FLANKS) // 2
-    around = np.clip(hz + FLANKS * max(half_width, spectrum.hz[1]), 0.4 * hz, max(0.47 * candidate.band.fs, hz))
+    around = np.clip(
+        hz + FLANKS * max(half_width, spectrum.hz[1]), 0.4 * hz, max(0.47 * candidate.band.fs, hz)
+    )
     power, total = spectrum.along(mix @ candidate.shape, around, half_width)
     candidate = replace(candidate, height=power[middle])
 
@@ -159,7 +162,9 @@ def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidat
     resolved = (np.triu(alike, 1).max(axis=0) < 0.5).sum() >= 3
     reasons = {}
     for i, low in enumerate(modes):
-        stronger = np.array([m.height / low.height * (m.frequency_hz > 2 * low.frequency_hz) for m in modes[i:]])
+        stronger = np.array(
+            [m.height / low.height * (m.frequency_hz > 2 * low.frequency_hz) for m in modes[i:]]
+        )
         above = stronger > 3
         if stronger.max() > 1e4:
             reasons[low.s] = "40 dB below a higher mode: a peak of the load"

@@ -1,5 +1,7 @@
 """One band's correlations over a sliding window. Each hop is touched once, when it is new."""
 
+from collections import deque
+
 import numpy as np
 
 from spanwatch.modal import bands, correlation, excitation
@@ -8,7 +10,7 @@ from spanwatch.samples import Array
 
 MAX_GROUPS = 64
 MIN_NEW = 64  # a slow band waits for this many samples before it correlates them
-PREDICTOR_MEMORY = 12_000  # samples over which the excitation's predictor forgets
+PREDICTOR_HOPS = 12  # the excitation's predictor forgets outright, or exact old data would outweigh any new
 
 
 class SlidingDecimator:
@@ -33,7 +35,7 @@ class SlidingBand:
         shape = (mix.shape[1], band.lags + 1, len(mix))
         self._hops = np.zeros((slots, self.group_hops, *shape), np.float32)
         self._groups = np.zeros((slots, *shape), np.float32)
-        self._gram = np.zeros(((band.memory + 1) * len(mix),) * 2)
+        self._grams: deque[Array] = deque(maxlen=PREDICTOR_HOPS)
         self._whitener: Array | None = None
         self.interrupt()
 
@@ -74,12 +76,15 @@ class SlidingBand:
         self._hops[slot].sum(axis=0, out=self._groups[slot])
 
     def _adapted(self, references: Array) -> Array:
-        """One more step of the reweighted fit, so that the predictor follows damage and sensor changes."""
-        samples = references.shape[-1]
-        runs = excitation.histories(references, self.band.memory, samples)
-        self._gram *= np.exp(-samples / PREDICTOR_MEMORY)
-        self._gram += excitation.weighted_gram(runs, self._whitener)
-        return excitation.solve_whitener(self._gram, self.band.references)
+        """The reweighted fit, carried on, so that the predictor follows damage and changes of sensors."""
+        runs = excitation.histories(references, self.band.memory, references.shape[-1])
+        earlier, whitener = sum(self._grams), self._whitener
+        for _ in range(2):
+            gram = excitation.weighted_gram(runs, whitener)
+            whitener = excitation.solve_whitener(earlier + gram, self.band.references)
+        self._grams.append(gram)
+        assert whitener is not None
+        return whitener
 
 
 def _joined(held: tuple[Array, Array] | None, values: Array, unusable: Array) -> tuple[Array, Array]:

@@ -30,7 +30,10 @@ class Setup:
 
     def subset(self, modes: Array) -> "Setup":
         return replace(
-            self, frequency_hz=self.frequency_hz[modes], damping_ratio=self.damping_ratio[modes], shapes=self.shapes[modes]
+            self,
+            frequency_hz=self.frequency_hz[modes],
+            damping_ratio=self.damping_ratio[modes],
+            shapes=self.shapes[modes],
         )
 
 
@@ -41,7 +44,6 @@ class Sighting:
     tracks: Array  # which of the setup's modes were found
     modes: Estimates  # those modes, in the sensors' own units
     sensors: Array  # whether each sensor counts
-    first_hops: Array  # where each group of `modes` begins
     seconds: float
 
 
@@ -49,12 +51,14 @@ class Window:
     def __init__(self, setup: Setup, fs: float, hop_s: float, hops: int, method: Method = "ssi") -> None:
         self.setup, self._hop_s, self._length, self._method = setup, hop_s, hops, method
         self._levels = np.array([bands.level_of(hz, fs) for hz in setup.frequency_hz])
-        self._bands = [SlidingBand(Band(int(n), fs, len(setup.mix)), setup.mix, hops) for n in np.unique(self._levels)]
+        self._bands = [
+            SlidingBand(Band(int(n), fs, len(setup.mix)), setup.mix, hops) for n in np.unique(self._levels)
+        ]
         self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
         self._known = np.isfinite(setup.shapes).all(axis=0)
         sensors = len(setup.scale)
         self._offset = np.full(sensors, np.nan, np.float32)
-        self._spoiling = np.zeros(sensors, int)  # hops in a row
+        self._spoiled_s = np.full(sensors, OUTAGE_S)  # without a break; a sensor is out until it first works
         # By hop, in a ring:
         self.filled = np.zeros(hops, bool)
         self._out = np.zeros((hops, sensors), bool)
@@ -62,6 +66,7 @@ class Window:
         self._power = np.zeros((hops, sensors), np.float32)
         self._hop_samples = round(fs * hop_s)
         self.first = self.last = -1
+        self._sighted: tuple[Sighting | None] | None = None  # the whole window's, until it moves
 
     @property
     def seconds(self) -> float:
@@ -78,17 +83,19 @@ class Window:
             for band in self._bands:
                 band.interrupt()
         self.drop_before(hop - self._length + 1)
-        if not self.filled.any():
+        if self.last < self.first or self.last < 0:
             self.first = hop
         self.last, slot = hop, hop % self._length
 
         screened = screening.screen(self._centred(samples))
         spoiled = screening.spoiled_share(screened) > 0.3
-        self._spoiling = (self._spoiling + 1) * spoiled
-        out = ~self._known | (self._spoiling * self._hop_s > min(OUTAGE_S, (hop - self.first) * self._hop_s))
+        self._spoiled_s = (self._spoiled_s + self._hop_s) * spoiled
+        out = ~self._known | (self._spoiled_s > OUTAGE_S)
         values = screened.values
         values[out] = 0
-        unusable = np.zeros(len(samples), bool) if screened.unusable is None else screened.unusable[~out].any(axis=0)
+        unusable = (
+            np.zeros(len(samples), bool) if screened.unusable is None else screened.unusable[~out].any(axis=0)
+        )
         for band in self._bands:
             band.push(hop, values, unusable)
         self.filled[slot] = not out.all() and unusable.mean() < 0.5
@@ -103,24 +110,32 @@ class Window:
             self.filled[slot] = self._out[slot] = self._counts[slot] = self._power[slot] = 0
             for band in self._bands:
                 band.forget(old)
-        self.first = max(self.first, hop)
+        self.first, self._sighted = max(self.first, hop), None
 
-    def sight(self) -> Sighting | None:
-        """The known modes as they now are; None if none can be found."""
-        sensors = ~self._out.any(axis=0)
-        if not sensors.any() or not self.filled.any():
+    def sight(self, first: int | None = None) -> Sighting | None:
+        """The known modes in the whole window, or from the group of hop `first` on; None if none is found."""
+        if first is not None:
+            return self._sight(first)
+        if self._sighted is None:
+            sighting = self._sight(self.first)
+            if sighting and sighting.sensors.all():
+                self._tracker.follow(
+                    sighting.tracks, np.abs(sighting.modes.s) / (2 * np.pi), sighting.modes.shapes
+                )
+            self._sighted = (sighting,)
+        return self._sighted[0]
+
+    def _sight(self, first: int) -> Sighting | None:
+        slots = np.arange(first, self.last + 1) % self._length
+        sensors, seconds = ~self._out[slots].any(axis=0), np.count_nonzero(self.filled[slots]) * self._hop_s
+        if not sensors.any() or not seconds:
             return None
-        found = [self._sight_band(band, sensors) for band in self._bands]
-        parts = [part for part in found if part is not None and len(part[0])]
+        parts = [part for band in self._bands if (part := self._sight_band(band, first, sensors))]
         if not parts:
             return None
         tracks, modes = np.concatenate([t for t, _ in parts]), Estimates.joined([e for _, e in parts])
         order = np.argsort(tracks)
-        tracks, modes = tracks[order], modes.subset(order).scaled(self.setup.scale)
-        if sensors.all():
-            self._tracker.follow(tracks, np.abs(modes.s) / (2 * np.pi), modes.shapes)
-        first_hops = (self.first // self.group_hops + np.arange(len(modes.share))) * self.group_hops
-        return Sighting(tracks, modes, sensors, first_hops, self.seconds)
+        return Sighting(tracks[order], modes.subset(order).scaled(self.setup.scale), sensors, float(seconds))
 
     def levels(self) -> Array:
         """Each sensor's usual root mean square against the others', as a logarithm."""
@@ -130,12 +145,15 @@ class Window:
 
     def faults(self, names: Sequence[str]) -> list[Fault]:
         """What screening found in the window. A sensor that is out now is dead, whatever it did before."""
-        counts, dead = self._counts.sum(axis=0), self._spoiling * self._hop_s >= min(OUTAGE_S, self.seconds)
-        if not counts.any():
-            return []
-        samples = (self.last - self.first + 1) * self._hop_samples
-        counts[dead & (self._counts[self.last % self._length, :, :2].sum(axis=1) == self._hop_samples), 0] = samples
-        return screening.name_troubles(counts * (counts > 1e-3 * samples), samples, names)
+        newest = self._counts[self.last % self._length]
+        counts, samples = self._counts.sum(axis=0), max(self.last - self.first + 1, 1) * self._hop_samples
+        counts[:, 0] -= newest[:, 0]  # the last hop of a recording is padded
+        counts[(self._spoiled_s > OUTAGE_S) & (newest[:, :2].sum(axis=1) == self._hop_samples), 0] = samples
+        return (
+            screening.name_troubles(counts * (counts > 1e-3 * samples), samples, names)
+            if counts.any()
+            else []
+        )
 
     def _centred(self, samples: Array) -> Array:
         """Sensors × samples in units of their scale, less an offset that follows gravity and drift."""
@@ -148,26 +166,34 @@ class Window:
         self._offset = np.where(fresh, mean, self._offset + 0.02 * np.nan_to_num(mean, posinf=0, neginf=0))
         return np.ascontiguousarray(values / self.setup.scale[:, None], np.float32)
 
-    def _sight_band(self, band: SlidingBand, sensors: Array) -> tuple[Array, Estimates] | None:
-        sums = band.groups(self.first, self.last)
+    def _sight_band(self, band: SlidingBand, first: int, sensors: Array) -> tuple[Array, Estimates] | None:
+        sums = band.groups(first, self.last)
         if not sums[:, :, 0].any():
             return None
-        realisation = Realisation(sums, self.setup.mix, band.band, self._method, None if sensors.all() else sensors)
+        realisation = Realisation(
+            sums, self.setup.mix, band.band, self._method, None if sensors.all() else sensors
+        )
         wanted, best = self._levels == band.band.level, None
         for spare in SPARE_ORDERS:
-            order = min(max(realisation.signal_order, 2 * wanted.sum()) + spare, MAX_ORDER, len(realisation.singular_values))
+            order = min(
+                max(realisation.signal_order, 2 * wanted.sum()) + spare,
+                MAX_ORDER,
+                len(realisation.singular_values),
+            )
             poles = realisation.poles(order)
             hz, damping = poles.frequency_hz, poles.damping_ratio
             near = (np.abs(np.log(hz[:, None] / self.setup.frequency_hz[wanted] + 1e-30)) < 0.4).any(axis=1)
             ceiling = min(4 * self.setup.damping_ratio[wanted].max() + 0.01, 0.2)
             candidates = np.flatnonzero((poles.z.imag > 0) & near & (damping > 0) & (damping < ceiling))
             candidates = candidates[realisation.strengths(poles, candidates) > 1.5]
-            matched = self._tracker.match(hz[candidates], poles.shapes[candidates] * self.setup.scale, sensors)
+            matched = self._tracker.match(
+                hz[candidates], poles.shapes[candidates] * self.setup.scale, sensors
+            )
             tracks = np.flatnonzero(wanted & (matched >= 0))
             if len(tracks):
                 modes = realisation.estimates(poles, candidates[matched[tracks]])
                 sure = np.flatnonzero(modes.spread < -0.6 * modes.s.real)
-                if best is None or len(sure) > len(best[0]):
+                if len(sure) > (len(best[0]) if best else 0):
                     best = tracks[sure], modes.subset(sure)
                 if len(sure) == wanted.sum():
                     break

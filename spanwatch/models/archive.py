@@ -34,8 +34,12 @@ def decode(data: bytes, kind: type[T], source: object) -> T:
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             if (found := int(arrays["format"])) != FORMAT:
-                raise InputError(f"{source} has format {found}, and this release reads {FORMAT}: upgrade Spanwatch")
-            return msgspec.json.decode(arrays["content"].tobytes(), type=kind, dec_hook=lambda _, name: arrays[name])
+                raise InputError(
+                    f"{source} has format {found}, and this release reads {FORMAT}: upgrade Spanwatch"
+                )
+            return msgspec.json.decode(
+                arrays["content"].tobytes(), type=kind, dec_hook=lambda _, name: arrays[name]
+            )
     except InputError:
         raise
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
@@ -56,6 +60,8 @@ def load(path: Path, kind: type[T]) -> T:
     return decode(path.read_bytes(), kind, path)
 
 
-def require_same(made_for: object, configured: object, keys: tuple[str, ...], path: Path, remedy: str) -> None:
+def require_same(
+    made_for: object, configured: object, keys: tuple[str, ...], path: Path, remedy: str
+) -> None:
     if changed := [key for key in keys if getattr(made_for, key) != getattr(configured, key)]:
         raise InputError(f"{path} was made for other {' and '.join(changed)} than the config has: {remedy}")

@@ -39,9 +39,11 @@ class Baseline:
 
     def change(self, measurement: Measurement, seconds: float) -> Change:
         """A window has too few groups to know its own error, so it borrows some from the baseline."""
+        own, usual = measurement.covariance, self.normal.sampling / seconds
+        worse = np.sqrt(np.maximum(np.diag(own) / (np.diag(usual) + 1e-30), 1))  # as in a lull of the traffic
         borrowed = PRIOR_GROUPS / (PRIOR_GROUPS + measurement.groups)
-        covariance = (1 - borrowed) * measurement.covariance + borrowed * self.normal.sampling / seconds
-        return Change(measurement.value, covariance)
+        covariance = (1 - borrowed) * own + borrowed * usual * np.outer(worse, worse)
+        return Change(measurement.value, covariance * (1 + 2 / measurement.groups) ** 2)
 
     def usual_error(self, seconds: float) -> Array:
         """The covariance of a healthy window's residual, in the weather that the baseline has seen."""
@@ -55,5 +57,7 @@ class Baseline:
     @staticmethod
     def load(path: Path, structure: Structure) -> "Baseline":
         baseline = archive.load(path, Baseline)
-        archive.require_same(baseline, structure, ("sample_rate_hz", "sensors"), path, "run `spanwatch baseline` again")
+        archive.require_same(
+            baseline, structure, ("sample_rate_hz", "sensors"), path, "run `spanwatch baseline` again"
+        )
         return baseline

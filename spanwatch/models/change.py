@@ -23,30 +23,20 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Measurement:
-    """One window's change, with each group's pull on it and share in it, as groups × entries."""
+class Measurement(Change):
+    """One window's change, with the covariance that its own groups give."""
 
-    value: Array
-    pulls: Array
-    shares: Array
-    doubt: Array  # the variance that each entry owes to the shapes' being complex
-
-    @property
-    def groups(self) -> float:
-        """How many equal groups would carry as much evidence."""
-        return float(1 / np.square(self.shares).sum(axis=0).max())
-
-    @property
-    def covariance(self) -> Array:
-        covariance: Array = self.pulls.T @ self.pulls + np.diag(self.doubt)
-        return covariance
+    groups: float  # how many equal groups would carry as much evidence
 
 
-def measure(sighting: Sighting, setup: Setup) -> Measurement:
+def measure(sighting: Sighting, setup: Setup, repeatable: bool = False) -> Measurement:
+    """If `repeatable`, the covariance leaves out errors that would be the same in the next window."""
     modes, tracks, count = sighting.modes, sighting.tracks, len(setup.frequency_hz)
     reference = np.where(sighting.sensors, setup.shapes[tracks], 0)
     shapes, pulls = aligned(modes.shapes, modes.shape_pull, reference)
-    entries = np.concatenate([tracks, (count + tracks[:, None] * len(setup.scale) + np.arange(len(setup.scale))).ravel()])
+    entries = np.concatenate(
+        [tracks, (count + tracks[:, None] * len(setup.scale) + np.arange(len(setup.scale))).ravel()]
+    )
 
     def laid_out(by_mode: Array, by_sensor: Array, blank: float) -> Array:
         by_sensor = np.where(sighting.sensors, by_sensor, blank)
@@ -54,11 +44,14 @@ def measure(sighting: Sighting, setup: Setup) -> Measurement:
         vector[..., entries] = np.concatenate([by_mode, by_sensor.reshape(*by_mode.shape[:-1], -1)], axis=-1)
         return vector
 
+    log_ratios = np.log(np.abs(modes.s) / (2 * np.pi) / setup.frequency_hz[tracks])
+    spread = laid_out((modes.s_pull / modes.s).real, pulls.real, 0.0)
+    # A real shape describes a complex one only so well. This also absorbs clock skew too small to name.
+    doubt = (0.15 * shapes.imag) ** 2 + (np.abs(shapes) - np.abs(shapes.real)) ** 2
     return Measurement(
-        laid_out(np.log(np.abs(modes.s) / (2 * np.pi) / setup.frequency_hz[tracks]), shapes.real - reference, np.nan),
-        laid_out((modes.s_pull / modes.s).real, pulls.real, 0.0),
-        laid_out(modes.share, np.broadcast_to(modes.share[..., None], pulls.shape), 0.0),
-        laid_out(np.zeros(len(tracks)), (0.15 * shapes.imag) ** 2 + (np.abs(shapes) - np.abs(shapes.real)) ** 2, 0.0),
+        laid_out(log_ratios, shapes.real - reference, np.nan),
+        spread.T @ spread + np.diag(laid_out(np.zeros(len(tracks)), doubt * (not repeatable), 0.0)),
+        float(1 / np.square(modes.share).sum(axis=0).max()),
     )
 
 
@@ -72,8 +65,8 @@ class Layout:
         mixing = self._mixing(frequency_hz)
         # No structure is ever quite the same twice: traffic pulls each frequency by a part of its bandwidth,
         # and a trace of uneven stiffness mixes the shapes of neighbouring modes.
-        by_entry = np.concatenate([np.maximum(0.04 * damping_ratio, 4e-4), np.full(shapes.size, 1e-3)])
-        self.floor = np.diag(by_entry**2) + 8e-4**2 * mixing
+        by_entry = np.concatenate([np.maximum(0.025 * damping_ratio, 3e-4), np.full(shapes.size, 5e-4)])
+        self.floor = np.diag(by_entry**2) + 5e-4**2 * mixing
         # Weather never moves all modes quite alike: this, times the square of the shift they share.
         self.uneven = np.diag(np.where(self.uniform, 0.35, 0.05) ** 2) + 0.05**2 * mixing
 
@@ -90,7 +83,9 @@ class Layout:
         """Sensors × entries: a sensor's gain scales its entry in every shape alike."""
         sensors = self.shapes.shape[1]
         by_sensor = np.eye(sensors)[:, None, :] * self.shapes_of(value)
-        return np.concatenate([np.zeros((sensors, self.modes)), by_sensor.reshape(sensors, self.shapes.size)], axis=1)
+        return np.concatenate(
+            [np.zeros((sensors, self.modes)), by_sensor.reshape(sensors, self.shapes.size)], axis=1
+        )
 
     def harmless(self, value: Array, gains: bool = True) -> Array:
         """A covariance that frees each shape's scale and, if `gains`, each sensor's gain."""
@@ -104,7 +99,9 @@ class Layout:
 
     def with_gains(self, value: Array, gains: Array) -> Array:
         """`value` as sensors with these `gains` would show it. Leading axes of both are kept."""
-        shapes = (self.shapes + value[..., self.modes :].reshape(*value.shape[:-1], *self.shapes.shape)) * gains[..., None, :]
+        shapes = (
+            self.shapes + value[..., self.modes :].reshape(*value.shape[:-1], *self.shapes.shape)
+        ) * gains[..., None, :]
         reference = self.shapes * np.isfinite(shapes)
         scale = (np.nan_to_num(shapes) * reference).sum(axis=-1) / ((reference**2).sum(axis=-1) + 1e-300)
         changes = shapes / np.where(scale == 0, 1, scale)[..., None] - self.shapes
@@ -115,7 +112,10 @@ class Layout:
         gaps = np.abs(frequency_hz[:, None] ** 2 - frequency_hz**2) / np.outer(frequency_hz, frequency_hz)
         coupling = (1 - np.eye(self.modes)) / np.maximum(gaps, 0.01) ** 2
         sizes = (self.shapes**2).sum(axis=1) + 1e-300
-        blocks = [(self.shapes.T * row * size / sizes) @ self.shapes for row, size in zip(coupling, sizes, strict=True)]
+        blocks = [
+            (self.shapes.T * row * size / sizes) @ self.shapes
+            for row, size in zip(coupling, sizes, strict=True)
+        ]
         mixing: Array = block_diag(np.zeros((self.modes, self.modes)), *blocks)
         return mixing
 

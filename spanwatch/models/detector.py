@@ -52,22 +52,30 @@ class Memory:
 
     @staticmethod
     def empty(size: int) -> "Memory":
-        return Memory(np.zeros(size), np.zeros(size), np.zeros(size), np.zeros((size, size)), np.zeros((size, size)))
+        return Memory(
+            np.zeros(size), np.zeros(size), np.zeros(size), np.zeros((size, size)), np.zeros((size, size))
+        )
 
 
 class Scorer:
     """Scores a change against the threshold for a false-alarm rate."""
 
-    def __init__(self, layout: Layout, window_s: float, false_alarms_per_year: float, tails: Array = NO_TAILS) -> None:
+    def __init__(
+        self, layout: Layout, window_s: float, false_alarms_per_year: float, tails: Array = NO_TAILS
+    ) -> None:
         self.layout, self._window_s, self._tails = layout, window_s, tails
         self._chance = min(false_alarms_per_year * window_s / (365 * DAY_S) / LOOKS_PER_WINDOW, 0.01)
 
     def threshold(self, freedom: float, scale: int = 0) -> float:
         """The χ² that raises an alert: from theory, or from the baseline's own tail where that is heavier."""
         centile, excess = self._tails[scale]
-        return float(max(chdtri(max(freedom, 1), self._chance), centile + excess * np.log(0.05 / self._chance)))
+        return float(
+            max(chdtri(max(freedom, 1), self._chance), centile + excess * np.log(0.05 / self._chance))
+        )
 
-    def score(self, change: Change, spread: Array, scale: int = 0, gains: bool = True) -> tuple[float, float, float]:
+    def score(
+        self, change: Change, spread: Array, scale: int = 0, gains: bool = True
+    ) -> tuple[float, float, float]:
         """The local and the total score, and the degrees of freedom of the former."""
         local, total, freedom = chi_squares(change, spread, self.layout, gains)
         return local / self.threshold(freedom, scale), total / self.threshold(freedom + 1, scale), freedom
@@ -113,7 +121,9 @@ class Detector(Scorer):
         weight = np.where(known, memory.weight, np.inf)
         shrink = np.sqrt(np.minimum(memory.square_weight / weight**2, 1) / weight)
         value = np.where(known, memory.total / weight, np.nan)
-        return Change(value, memory.sampling * np.outer(shrink, shrink)), memory.spread / np.sqrt(np.outer(weight, weight))
+        return Change(value, memory.sampling * np.outer(shrink, shrink)), memory.spread / np.sqrt(
+            np.outer(weight, weight)
+        )
 
     def _fall(self, change: Change, expectation: Expectation, fresh_s: float) -> float:
         """How fast the shared shift falls, against the fastest that weather does. A thaw is left out."""
@@ -128,7 +138,9 @@ class Detector(Scorer):
         return fall
 
 
-def chi_squares(change: Change, spread: Array, layout: Layout, gains: bool = True) -> tuple[float, float, float]:
+def chi_squares(
+    change: Change, spread: Array, layout: Layout, gains: bool = True
+) -> tuple[float, float, float]:
     """χ² with any shared shift allowed, χ² without, and the degrees of freedom of the former."""
     noise = change.covariance + spread + layout.floor
     whiten = whitener(noise + layout.harmless(change.value, gains), np.isfinite(change.value))
@@ -144,7 +156,9 @@ def learn_normal(history: History, sampling: Array, layout: Layout) -> Normal:
         return normal
     detector = Detector(normal, layout, float(np.median(history.seconds)), 1.0)
     scores = []
-    for value, seconds, temperatures in zip(history.values, history.seconds, history.temperatures, strict=True):
+    for value, seconds, temperatures in zip(
+        history.values, history.seconds, history.temperatures, strict=True
+    ):
         change = Change(value, sampling / seconds)
         expectation = normal.environment.expect(change, layout, temperatures)
         now = Change(expectation.residual, change.covariance)

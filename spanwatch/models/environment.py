@@ -19,6 +19,7 @@ USUAL_LAG = 3  # the index in `LAGS_S` that holds until a day of data has shown 
 SHIFT_PER_C = 5e-4  # the fall to expect per degree of unseen warmth...
 SHIFT_PER_C_SD = 3.5e-4  # ...and its spread among structures
 UNSEEN_SHIFT = 0.03  # the fall that weather may bring beyond a short baseline: 6 % of stiffness
+SLIGHT_SHIFT = 0.002  # the unevenness of weather that moves the modes no more than this is within the floor
 LEAST_FALL = 0.015  # no slower fall within `FALL_S` than this is held against the structure
 FALL_S = 2 * 3600
 
@@ -33,7 +34,9 @@ class History:
     temperatures: Array  # windows × 2 × lags, as `Thermometry.advance` gives them
 
     def rows(self, chosen: Array) -> "History":
-        return History(self.time_ns[chosen], self.seconds[chosen], self.values[chosen], self.temperatures[chosen])
+        return History(
+            self.time_ns[chosen], self.seconds[chosen], self.values[chosen], self.temperatures[chosen]
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,9 @@ class Curve:
 
     def at(self, driver: float) -> tuple[Array, Array]:
         hats = _hats(self.knots, np.array([driver]))[0]
-        return hats @ self.values, (hats @ self.spreads.reshape(len(hats), -1)).reshape(self.spreads.shape[1:])
+        return hats @ self.values, (hats @ self.spreads.reshape(len(hats), -1)).reshape(
+            self.spreads.shape[1:]
+        )
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,9 @@ class Expectation:
     learned: Array  # the learned part of `spread`
     shift: float  # the shared shift that the learned weather does not account for
     shift_is_known: bool  # False where any shared shift is to be put down to the weather
-    too_soft: float  # without thermometers, how far the shift is into the band that raises an alert; 1 is its edge
+    too_soft: (
+        float  # without thermometers, how far the shift is into the band that raises an alert; 1 is its edge
+    )
     unseen: bool
 
 
@@ -93,21 +100,27 @@ class Environment:
         swing = layout.shift(curve.at(celsius + doubt_c)[0] - curve.at(celsius - doubt_c)[0]) / 4
         shift_sd = float(np.hypot(SHIFT_PER_C_SD * (warmer + colder + doubt_c), swing))
         # Cold stiffens, and frost by any amount. Only a fall is held against the structure.
-        explained = max(shift, 0) + SHIFT_PER_C * warmer + abs(swing)
-        spread = learned + explained**2 * layout.uneven + shift_sd**2 * np.outer(layout.uniform, layout.uniform)
+        explained = max(max(shift, 0) + SHIFT_PER_C * warmer + abs(swing) - SLIGHT_SHIFT, 0)
+        spread = (
+            learned + explained**2 * layout.uneven + shift_sd**2 * np.outer(layout.uniform, layout.uniform)
+        )
         return Expectation(residual, spread, learned, shift, shift < 0, 0.0, shift > self.margin)
 
     def _expect_by_shift(self, change: Change, layout: Layout) -> Expectation:
         driver = layout.shift(change.value)
-        if np.isnan(change.value[: layout.modes]).any():  # the modes that are missing would have moved the mean
+        if np.isnan(
+            change.value[: layout.modes]
+        ).any():  # the modes that are missing would have moved the mean
             expected = self.by_shift.at(driver)[0]
             driver = layout.shift(expected) + layout.shift(change.value - expected)
         expected, learned = self.by_shift.at(driver)
         low, high = self.shift_range
         beyond = driver - float(np.clip(driver, low, high))
-        spread = learned + max(beyond, -self.margin) ** 2 * layout.uneven
+        spread = learned + max(abs(max(beyond, -self.margin)) - SLIGHT_SHIFT, 0) ** 2 * layout.uneven
         too_soft = max(-beyond, 0) / self.margin
-        return Expectation(change.value - expected, spread, learned, beyond, False, too_soft, beyond > self.margin)
+        return Expectation(
+            change.value - expected, spread, learned, beyond, False, too_soft, beyond > self.margin
+        )
 
 
 def learn_environment(history: History, sampling: Array, layout: Layout) -> Environment:
@@ -115,7 +128,9 @@ def learn_environment(history: History, sampling: Array, layout: Layout) -> Envi
     values, seconds = history.values, history.seconds
     centre = np.nan_to_num(np.ma.masked_invalid(values).mean(axis=0).filled(np.nan))
     shifts = np.array([layout.shift(value - centre) for value in values]) + layout.shift(centre)
-    values = np.where(np.isfinite(values), values, centre + np.outer(shifts - layout.shift(centre), layout.uniform))
+    values = np.where(
+        np.isfinite(values), values, centre + np.outer(shifts - layout.shift(centre), layout.uniform)
+    )
     noise = np.sqrt(layout.uniform @ sampling @ layout.uniform / seconds.mean()) / layout.modes
     low, high = np.quantile(shifts, [0.002, 0.998]).tolist()
     knots = np.linspace(low, high, int(np.clip((high - low) / max(0.015, 5 * noise) + 2, 2, 6)))
@@ -130,7 +145,9 @@ def learn_environment(history: History, sampling: Array, layout: Layout) -> Envi
             celsius, doubt_c = history.temperatures[warm, :, i].T
             inner = np.array([-4, -2, 0, 2, 10, 20, 30])  # dense where water freezes
             knots = _supported(np.array([celsius.min(), *inner, celsius.max()]), celsius, 3.0)
-            fits[i] = _fit(knots, celsius, values[warm], seconds[warm] / (1 + doubt_c**2), sampling, seconds[warm])
+            fits[i] = _fit(
+                knots, celsius, values[warm], seconds[warm] / (1 + doubt_c**2), sampling, seconds[warm]
+            )
         lag = min(fits, key=lambda i: fits[i][1][: layout.modes].sum())
         by_temperature = fits[lag][0]
 
@@ -167,7 +184,9 @@ def _fit(
     residuals = values - hats @ fitted
     spreads = []
     for hat in hats.T:
-        near = weights * (hat + hat.mean())  # a knot has seen few spells of its weather, so all rows count too
+        near = weights * (
+            hat + hat.mean()
+        )  # a knot has seen few spells of its weather, so all rows count too
         near /= near.sum()
         rows = 1 / (near @ near)
         scatter = (residuals.T * near) @ residuals * rows / max(rows - 1, 1)

@@ -1,5 +1,7 @@
 """Each sensor's gain against the others', from the way it moves in every shape alike."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from spanwatch.models.change import FREE, Change, Layout, whitener
@@ -8,8 +10,18 @@ from spanwatch.samples import Array
 UNSURE = 0.3  # the standard deviation of a gain before anything is measured
 
 
-def relative_gains(residual: Change, spread: Array, layout: Layout) -> tuple[Array, Array]:
-    """The gains, of which the median is 1, and their standard deviations."""
+@dataclass(frozen=True)
+class Gains:
+    values: Array  # their median is 1
+    sd: Array
+
+    def beyond(self, tolerance: float) -> Array:
+        """Which sensors are surely off by more than `tolerance`."""
+        beyond: Array = np.abs(self.values - 1) > np.maximum(tolerance, 4 * self.sd)
+        return beyond
+
+
+def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
     noise = residual.covariance + spread + layout.floor + layout.harmless(residual.value, gains=False)
     whiten = whitener(noise + FREE * np.outer(layout.uniform, layout.uniform), np.isfinite(residual.value))
     directions = whiten @ layout.gain_directions(residual.value).T
@@ -17,8 +29,8 @@ def relative_gains(residual: Change, spread: Array, layout: Layout) -> tuple[Arr
     errors = covariance @ directions.T @ whiten @ np.nan_to_num(residual.value)
     seen = np.flatnonzero(directions.any(axis=0))
     if len(seen) < 3:  # of two sensors, either might be the wrong one
-        return np.ones(len(errors)), np.full(len(errors), UNSURE)
+        return Gains(np.ones(len(errors)), np.full(len(errors), UNSURE))
     middle = seen[np.argsort(errors[seen])[len(seen) // 2]]
     variance = np.diag(covariance) + covariance[middle, middle] - 2 * covariance[middle]
     gains = (1 - errors[middle]) / (1 - np.clip(errors, -0.6, 0.6))
-    return np.where(directions.any(axis=0), gains, 1), np.sqrt(np.maximum(variance, 0))
+    return Gains(np.where(directions.any(axis=0), gains, 1), np.sqrt(np.maximum(variance, 0)))

@@ -11,6 +11,7 @@ from spanwatch.config import Structure
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import FREE, Change, whitener
 from spanwatch.models.environment import Expectation
+from spanwatch.models.gains import relative_gains
 from spanwatch.models.scan import Explanation
 from spanwatch.models.scenarios import TRAINED_FLOOR
 from spanwatch.models.twin import Twin
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from spanwatch.models.model import Model
 
 EXTRA_ZONE = 8.0  # the χ² that each further damaged zone must explain
-TRUSTED_FLOOR = 0.3  # the part of the detector's floor that counts when explanations are compared
+TRUSTED_FLOOR = 0.5  # the part of the detector's floor that counts when explanations are compared
 UNSURE = 0.3  # the standard deviation of a zone's loss before anything is measured
 
 
@@ -41,19 +42,46 @@ class Locator:
         self._uniform = FREE * np.outer(self._layout.uniform, self._layout.uniform)
         self._floor = TRAINED_FLOOR * self._layout.floor
         self._model_error = 0.02 + 2 * model.pairing.misfit
-        self._trained_variance = self._variance(self._whitener(model.error, np.zeros(self._layout.size)))
 
     def diagnose(self, change: Change, expectation: Expectation, changed: bool) -> Diagnosis:
         """The costly checks run only if the structure has `changed`."""
-        error = change.covariance + expectation.learned
-        whiten = self._whitener(error + self._floor, change.value)
-        level = np.sqrt(np.mean(self._variance(whiten) / self._trained_variance))
-        value = self._completed(change.value, error)
-        losses, half_widths = (rows[0] for rows in self.model.predict(value[None], np.array([level])))
+        layout, value, error = self._layout, change.value, change.covariance + expectation.learned
+        losses = np.zeros(len(self._zones))
+        for _ in range(3 if changed else 1):
+            predicted = self._change(losses) if losses.any() else np.zeros(layout.size)
+            losses, variance = self._estimate(value, error, losses, predicted)
         if not changed:
-            return Diagnosis(losses, half_widths)
-        half_widths = np.hypot(half_widths, 4 * self.model.pairing.misfit * losses * (1 - losses))
-        return self._checked(change.value, change.covariance + expectation.spread, losses, half_widths)
+            return Diagnosis(losses, self.model.half_widths(losses, variance))
+        variance += (2 * self.model.pairing.misfit * losses * (1 - losses)) ** 2
+        half_widths = self.model.half_widths(losses, variance)
+        return self._checked(value, change.covariance + expectation.spread, losses, half_widths)
+
+    def _estimate(self, value: Array, error: Array, near: Array, predicted: Array) -> tuple[Array, Array]:
+        """The network's losses and their variance. The losses `near` them would give the `predicted` change.
+
+        The network knows the baseline's noise. This window's may lie elsewhere, as when traffic differs or a
+        sensor is lost or has drifted, so a Wiener filter first takes out what the network would misread.
+        """
+        layout, known = self._layout, np.isfinite(value) & self._twin.entries
+        slopes = self._slopes / (1 - 0.9 * near[:, None]) ** 2
+        damage = UNSURE**2 * slopes.T @ slopes
+        gains = relative_gains(Change(value - predicted, error), damage, layout)
+        drift = gains.values ** np.clip(1 - (2 * gains.sd / (np.abs(gains.values - 1) + 1e-12)) ** 2, 0, 1)
+        value = layout.with_gains(value, 1 / drift)
+        doubted = layout.gain_directions(value) * np.minimum(np.abs(drift - 1), 3 * gains.sd)[:, None]
+        error = error + doubted.T @ doubted
+
+        familiar = damage + self.model.error / 4
+        whiten = whitener(
+            familiar + error + self._floor + self._uniform + layout.harmless(value, gains=False), known
+        )
+        passed = familiar @ whiten.T @ whiten
+        cleaned = predicted + passed @ np.nan_to_num(value - predicted)
+        losses, variance = self.model.estimate(cleaned, passed @ error @ passed.T)
+        # At no loss the network is flat, and where the data say nothing so is the filter. Neither is certainty.
+        seen = np.square(whiten @ slopes.T).sum(axis=0) * UNSURE**2
+        unseen = UNSURE**2 * (1 - seen)
+        return losses, np.maximum(variance, unseen * ((losses < 0.01) | (unseen > 0.1**2)))
 
     def _checked(self, value: Array, error: Array, losses: Array, half_widths: Array) -> Diagnosis:
         claimed = losses > np.maximum(half_widths, 0.01)
@@ -74,13 +102,17 @@ class Locator:
         alone = single.misfit < max(plausible, 0.2 * nothing) and single.misfit < 0.6 * nothing
         better = in_zones + EXTRA_ZONE * (claimed.sum() - 1) < single.misfit + 3
         if claimed.any() and better and in_zones < plausible:
-            return Diagnosis(losses, half_widths, site.x_m if within else (worst.from_m + worst.to_m) / 2, None, predicted)
+            return Diagnosis(
+                losses, half_widths, site.x_m if within else (worst.from_m + worst.to_m) / 2, None, predicted
+            )
         if not alone:
             return Diagnosis(None, half_widths)
         # One stretch explains it. The network's answer stands if it blames only zones which that touches.
         touched = np.array([zone.from_m < site.to_m and site.from_m < zone.to_m for zone in self._zones])
         stands = claimed.any() and within and not (claimed & ~touched).any()
-        return Diagnosis(losses if stands else None, half_widths, site.x_m, None if stands else single, single.change)
+        return Diagnosis(
+            losses if stands else None, half_widths, site.x_m, None if stands else single, single.change
+        )
 
     def _change(self, losses: Array) -> Array:
         damage = self._twin.beam.intact()
@@ -88,13 +120,11 @@ class Locator:
             damage = self._twin.beam.damaged(damage, zone.from_m, zone.to_m, min(loss, 0.95))
         return self._twin.change(damage)
 
-    def _whitener(self, error: Array, value: Array) -> Array:
-        return whitener(error + self._uniform + self._layout.harmless(value), np.isfinite(value) & self._twin.entries)
-
-    def _variance(self, whiten: Array) -> Array:
-        """Of each zone's loss, if it alone were fitted."""
-        variance: Array = 1 / (np.square(whiten @ self._slopes.T).sum(axis=0) + UNSURE**-2)
-        return variance
+    def _whitener(self, error: Array, value: Array, gains: bool = True) -> Array:
+        return whitener(
+            error + self._uniform + self._layout.harmless(value, gains),
+            np.isfinite(value) & self._twin.entries,
+        )
 
     def _imprecision(self, value: Array) -> Array:
         """The model predicts any change only to within a part of its size."""
@@ -102,16 +132,7 @@ class Locator:
         whiten = whitener(layout.floor + layout.harmless(value) + self._uniform, np.isfinite(value))
         local = layout.floor @ whiten.T @ whiten @ np.nan_to_num(value)
         sizes = np.square(local[modes:]).reshape(layout.shapes.shape).mean(axis=1)
-        by_entry = np.append(np.full(modes, np.square(local[:modes]).mean()), np.repeat(sizes, layout.shapes.shape[1]))
+        by_entry = np.append(
+            np.full(modes, np.square(local[:modes]).mean()), np.repeat(sizes, layout.shapes.shape[1])
+        )
         return np.diag(self._model_error**2 * by_entry)
-
-    def _completed(self, value: Array, error: Array) -> Array:
-        """`value` with what was not measured filled in by its likeliest guess, given the rest."""
-        missing = np.isnan(value)
-        if not (missing & self._twin.entries).any():
-            return np.nan_to_num(value)
-        prior = UNSURE**2 * self._slopes.T @ self._slopes + error + self._floor + self._uniform
-        prior += self._layout.harmless(value, gains=False) + 0.01**2 * self._layout.harmless(value)
-        whiten = whitener(prior, ~missing & self._twin.entries)
-        guess = np.where(missing, prior @ whiten.T @ whiten @ np.nan_to_num(value), value)
-        return self._layout.with_gains(guess, np.ones(self._layout.shapes.shape[1]))

@@ -24,7 +24,9 @@ def find_mirror(structure: Structure, beam: BeamModel, healthy: Array) -> Mirror
     parts = beam.mirrored_parts()
     if parts is None or not np.allclose(healthy, healthy[parts], atol=0.01):
         return None
-    x_m, y_m, direction = (np.array([getattr(s, key) for s in structure.sensors]) for key in ("x_m", "y_m", "direction"))
+    x_m, y_m, direction = (
+        np.array([getattr(s, key) for s in structure.sensors]) for key in ("x_m", "y_m", "direction")
+    )
     facing = (
         (np.abs(x_m[:, None] + x_m - beam.length_m) < TOLERANCE_M)
         & (np.abs(y_m[:, None] - y_m) < TOLERANCE_M)

@@ -1,6 +1,6 @@
 """The trained network of one structure, which says how much stiffness each zone has lost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,8 +18,8 @@ from spanwatch.models.change import FREE
 from spanwatch.models.dbn import DBN, device
 from spanwatch.models.mirror import find_mirror
 from spanwatch.models.scan import Scan, tabulate
-from spanwatch.models.scenarios import NOISE_RANGE, TRAINED_FLOOR, draw_scenarios, observe
-from spanwatch.models.training import Schedule, fit
+from spanwatch.models.scenarios import TRAINED_FLOOR, draw_scenarios, observe
+from spanwatch.models.training import Schedule, fit, relu_errors
 from spanwatch.models.twin import Pairing, Twin, pair
 from spanwatch.samples import Array
 
@@ -28,7 +28,7 @@ MAX_INPUTS = 32
 FULL = 6000, Schedule(pretrain_steps=300, fold_steps=1000, final_steps=20_000)
 QUICK = 2000, Schedule(pretrain_steps=100, fold_steps=300, final_steps=4000)
 OBSERVATIONS = 300_000
-USUAL_SD = 0.01
+CALIBRATION_CASES = 1000
 
 
 @dataclass(frozen=True)
@@ -44,22 +44,36 @@ class Model:
     centre: Array
     projection: Array  # inputs × entries: the indicator, then decorrelation
     weights: list[Array]
-    widening: float  # a 95 % interval is this many of the network's standard deviations to each side
-    fold_errors: list[float]  # root mean square, after the short run of each fold
-    held_out_error: float  # root mean square, at the baseline's noise
+    fold_errors: list[float]  # about the mean absolute error, after the short run of each fold
+    held_out_error: float = 0.0  # root mean square, at the baseline's noise
+    roughness: float = 0.0  # the network's own error, set so that held-out intervals cover 95 %
+
+    @cached_property
+    def _unprojection(self) -> Array:
+        return np.linalg.pinv(self.projection)
 
     @cached_property
     def _network(self) -> DBN:
         return DBN.from_arrays(self.weights)
 
-    def predict(self, changes: Array, noise_levels: Array) -> tuple[Array, Array]:
-        """Changes × zones: the losses, and the half-widths of their 95 % intervals."""
-        inputs = _inputs(changes, noise_levels, self.centre, self.projection)
+    def predict(self, changes: Array) -> Array:
+        """The losses, as changes × zones."""
+        inputs = ((changes - self.centre) @ self.projection.T).astype(np.float32)
         with torch.inference_mode():
-            outputs = self._network.forward(torch.from_numpy(inputs).to(device())).cpu().numpy().astype(float)
-        losses, log_sd = np.split(outputs, 2, axis=1)
-        beyond = np.maximum(noise_levels / NOISE_RANGE[1], 1)[:, None]
-        return np.clip(losses, 0, 1), self.widening * USUAL_SD * np.exp(log_sd) * beyond
+            outputs: Array = self._network.forward(torch.from_numpy(inputs).to(device())).cpu().numpy()
+        return np.clip(outputs, 0, 1, dtype=float)
+
+    def estimate(self, change: Array, error: Array) -> tuple[Array, Array]:
+        """Each zone's loss, and the variance that a measurement error of covariance `error` gives it."""
+        spread = self.projection @ error @ self.projection.T
+        steps = (self._unprojection @ np.linalg.cholesky(spread + 1e-12 * np.eye(len(spread)))).T
+        losses = self.predict(change + np.concatenate([np.zeros_like(steps[:1]), steps]))
+        return losses[0], np.square(losses[1:] - losses[0]).sum(axis=0)
+
+    def half_widths(self, losses: Array, variance: Array) -> Array:
+        """Of the 95 % intervals: measurement error and the network's own, together."""
+        own: Array = self.roughness * (0.2 + losses.max(axis=-1, keepdims=True))
+        return 1.96 * np.sqrt(variance + own**2)  # type: ignore[no-any-return]
 
     def save(self, path: Path) -> None:
         archive.save(self, path)
@@ -81,33 +95,53 @@ def train(structure: Structure, baseline: Baseline, seed: int = 0, quick: bool =
     mirror = find_mirror(structure, twin.beam, pairing.condition) if layout.shapes.any(axis=0).all() else None
     error = baseline.usual_error(structure.window_s) + TRAINED_FLOOR * layout.floor
     extended = structure.network == "extended"
-    with tqdm(total=count + schedule.steps, desc=f"Training {structure.name}", bar_format="{l_bar}{bar}| {remaining}") as bar:
+    with tqdm(
+        total=count + schedule.steps,
+        desc=f"Training {structure.name}",
+        bar_format="{l_bar}{bar}| {remaining}",
+    ) as bar:
         scan = tabulate(twin)
         scenarios = draw_scenarios(structure, twin, mirror, count, rng, bar.update)
         rows = rng.integers(len(scenarios.changes), size=min(OBSERVATIONS, 10**7 // layout.size))
-        changes, levels = observe(scenarios.changes[rows], error, layout, extended, rng)
+        changes = observe(scenarios.changes[rows], error, layout, extended, rng)
         if extended:
             matrix = indicator.extended(structure.sensors, layout, pairing.measured.tolist())
             matrix = _without_temperature(matrix, changes, error, layout.uniform)
         else:
             matrix = indicator.published(structure.sensors, layout)[1]
         centre, projection = changes.mean(axis=0), matrix / (changes @ matrix.T).std(axis=0)[:, None]
-        inputs, losses = _inputs(changes, levels, centre, projection), scenarios.losses[rows]
-        sizes = (inputs.shape[1], *HIDDEN, 2 * losses.shape[1])
+        inputs, losses = (changes - centre) @ projection.T, scenarios.losses[rows]
+        sizes = (inputs.shape[1], *HIDDEN, losses.shape[1])
         result = fit(sizes, inputs, losses, scenarios.families[rows], _objective, schedule, seed, bar.update)
 
-    def model(widening: float, held_out_error: float) -> Model:
-        return Model(
-            structure.beam, structure.watched_zones, structure.network, baseline.fingerprint, pairing, scan,
-            mirror is not None, error, centre, projection, result.network.arrays(), widening,
-            np.sqrt(result.fold_losses).tolist(), held_out_error,
-        )  # fmt: skip
+    model = Model(
+        structure.beam,
+        structure.watched_zones,
+        structure.network,
+        baseline.fingerprint,
+        pairing,
+        scan,
+        mirror is not None,
+        error,
+        centre,
+        projection,
+        result.network.arrays(),
+        result.fold_losses,
+    )
+    held = np.unique(rows[result.held_out])[:CALIBRATION_CASES]
+    return _calibrated(
+        model, scenarios.changes[held], scenarios.losses[held], baseline.usual_error(structure.window_s), rng
+    )
 
-    held = np.flatnonzero(result.held_out)[:30_000]
-    predicted, sd = model(1, 0).predict(changes[held], levels[held])
-    misses = np.abs(predicted - losses[held])
-    usual = np.sqrt(np.mean(misses[levels[held] < 1.5] ** 2))
-    return model(float(np.quantile((misses / sd)[losses[held] > 0], 0.95)), float(usual))
+
+def _calibrated(model: Model, changes: Array, truth: Array, error: Array, rng: np.random.Generator) -> Model:
+    """Measure the network on scenarios that it never learned from."""
+    noisy = changes + rng.multivariate_normal(np.zeros(len(error)), error, len(changes), check_valid="ignore")
+    losses, variance = map(np.array, zip(*(model.estimate(change, error) for change in noisy), strict=True))
+    unexplained = np.sqrt(np.maximum(((losses - truth) / 1.96) ** 2 - variance, 0))
+    needed = 1.96 * unexplained / replace(model, roughness=1.0).half_widths(losses, 0 * variance)
+    rms = np.sqrt(np.mean((losses - truth) ** 2))
+    return replace(model, held_out_error=float(rms), roughness=float(np.quantile(needed[truth > 0], 0.95)))
 
 
 def _without_temperature(matrix: Array, changes: Array, error: Array, uniform: Array) -> Array:
@@ -120,15 +154,6 @@ def _without_temperature(matrix: Array, changes: Array, error: Array, uniform: A
     return telling
 
 
-def _inputs(changes: Array, noise_levels: Array, centre: Array, projection: Array) -> Array:
-    levels = np.log(np.clip(noise_levels, *NOISE_RANGE))
-    return np.column_stack([(changes - centre) @ projection.T, levels]).astype(np.float32)
-
-
 def _objective(outputs: Tensor, losses: Tensor) -> Tensor:
-    """A Laplace likelihood with a predicted spread, so that hopeless cases do not drown the exact ones."""
-    predicted, log_sd = outputs.chunk(2, dim=1)
-    misses = torch.where(losses > 0, predicted - losses, predicted.relu())
-    sd = USUAL_SD * log_sd.exp()
-    spread = ((misses.detach().abs() + 3e-4) / sd + log_sd).mean()
-    return (misses.square() / (sd.detach() + 0.003)).mean() + 0.003 * spread
+    """Squared for small errors and linear beyond, so that hopeless cases do not drown the exact ones."""
+    return (relu_errors(outputs, losses).square() + 0.004**2).sqrt().mean() - 0.004

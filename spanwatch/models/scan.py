@@ -45,7 +45,9 @@ class Scan:
         """The nearest point on any site's path of growing damage."""
         paths = (self.changes.reshape(-1, len(value)) @ whiten.T).reshape(*self.changes.shape[:2], -1)
         offsets, legs = whiten @ value - paths[:, :-1], np.diff(paths, axis=1)
-        along = np.clip(np.einsum("sle,sle->sl", offsets, legs) / (np.einsum("sle,sle->sl", legs, legs) + 1e-30), 0, 1)
+        along = np.clip(
+            np.einsum("sle,sle->sl", offsets, legs) / (np.einsum("sle,sle->sl", legs, legs) + 1e-30), 0, 1
+        )
         misfits = np.square(offsets - along[..., None] * legs).sum(axis=-1)
         handicaps = np.array([0 if site.kind == "deck" else RARITY for site in self.sites])
         i, leg = np.unravel_index(np.argmin(misfits + handicaps[:, None]), misfits.shape)

@@ -12,8 +12,8 @@ from spanwatch.models.twin import Twin
 from spanwatch.samples import Array
 
 MAX_LOSS = 0.75
-TRAINED_FLOOR = 0.05  # the part of the detector's floor that the network is taught to expect
-NOISE_RANGE = (0.5, 8.0)  # multiples of the baseline's error: traffic varies, and windows can be short
+TRAINED_FLOOR = 0.2  # the part of the detector's floor that the network is taught to expect
+NOISE_RANGE = (0.3, 3.0)  # multiples of the baseline's error: traffic varies, and windows can be short
 
 
 @dataclass(frozen=True)
@@ -24,27 +24,41 @@ class Scenarios:
 
 
 def draw_scenarios(
-    structure: Structure, twin: Twin, mirror: Mirror | None, count: int, rng: np.random.Generator, advance: Callable[[], object]
+    structure: Structure,
+    twin: Twin,
+    mirror: Mirror | None,
+    count: int,
+    rng: np.random.Generator,
+    advance: Callable[[], object],
 ) -> Scenarios:
     zones, damages, modes = structure.watched_zones, [], []
     for _ in range(count):
         damages.append(_draw_damage(twin, zones, rng))
         modes.append(twin.modes(damages[-1]))
         advance()
-    damage, (hz, shapes), families = np.array(damages), map(np.array, zip(*modes, strict=True)), np.arange(count)
+    damage, (hz, shapes), families = (
+        np.array(damages),
+        map(np.array, zip(*modes, strict=True)),
+        np.arange(count),
+    )
     if mirror:
         # Damage is mirrored element by element. It need not land in a zone: the labels say where it did.
         image = damage[:, mirror.parts]
-        watched = sum(twin.beam.damaged(twin.beam.intact(), z.from_m, z.to_m, 0.5) for z in zones) > np.zeros(1)
+        watched = sum(twin.beam.damaged(twin.beam.intact(), z.from_m, z.to_m, 0.5) for z in zones) > np.zeros(
+            1
+        )
         kept = ~(image[:, ~watched] > 0).any(axis=1)
         damage, hz = np.concatenate([damage, image[kept]]), np.concatenate([hz, hz[kept]])
-        shapes, families = np.concatenate([shapes, shapes[kept][..., mirror.sensors]]), np.append(families, families[kept])
+        shapes, families = (
+            np.concatenate([shapes, shapes[kept][..., mirror.sensors]]),
+            np.append(families, families[kept]),
+        )
     losses = np.column_stack([twin.beam.zone_loss(damage, zone) for zone in zones])
     return Scenarios(twin.changes(hz, shapes), losses, families)
 
 
-def observe(changes: Array, error: Array, layout: Layout, gains: bool, rng: np.random.Generator) -> tuple[Array, Array]:
-    """`changes` with measurement error of covariance `error` times a random level², and those levels."""
+def observe(changes: Array, error: Array, layout: Layout, gains: bool, rng: np.random.Generator) -> Array:
+    """`changes` with measurement error of about covariance `error` and, if `gains`, with sensors off."""
     count, sensors = len(changes), layout.shapes.shape[1]
     if gains:
         kind = rng.random((count, 1))
@@ -52,9 +66,10 @@ def observe(changes: Array, error: Array, layout: Layout, gains: bool, rng: np.r
         one = (kind > 0.85) * 0.04 * np.eye(sensors)[rng.integers(sensors, size=count)]
         changes = layout.with_gains(changes, np.exp((every + one) * rng.normal(size=(count, sensors))))
     power, directions = np.linalg.eigh(error)
-    levels = NOISE_RANGE[0] * (NOISE_RANGE[1] / NOISE_RANGE[0]) ** (rng.random(count) ** 2)
+    levels = NOISE_RANGE[0] * (NOISE_RANGE[1] / NOISE_RANGE[0]) ** rng.random(count)
     noise = rng.normal(size=changes.shape) @ (directions * np.sqrt(np.maximum(power, 0))).T
-    return changes + levels[:, None] * noise, levels
+    observed: Array = changes + levels[:, None] * noise
+    return observed
 
 
 def _draw_damage(twin: Twin, zones: Sequence[Zone], rng: np.random.Generator) -> Array:
@@ -64,7 +79,9 @@ def _draw_damage(twin: Twin, zones: Sequence[Zone], rng: np.random.Generator) ->
     count = min(rng.choice(4, p=[0.06, 0.44, 0.25, 0.25]), len(zones))
     for zone in (zones[i] for i in rng.choice(len(zones), count, replace=False)):
         length_m = zone.to_m - zone.from_m
-        extent_m = length_m if length_m < 1.5 * element_m or rng.random() < 0.5 else rng.uniform(element_m, length_m)
+        extent_m = (
+            length_m if length_m < 1.5 * element_m or rng.random() < 0.5 else rng.uniform(element_m, length_m)
+        )
         from_m = zone.from_m + rng.random() * (length_m - extent_m)
         damage = beam.damaged(damage, from_m, from_m + extent_m, MAX_LOSS * rng.random() ** 1.3)
     return damage

@@ -59,7 +59,9 @@ def fit(
 
     def tuned(network: DBN, held_out: Array, steps: int) -> float:
         learn, check = np.flatnonzero(~held_out), rng.permutation(np.flatnonzero(held_out))[:MAX_VALIDATION]
-        return _fine_tune(network, (x[learn], y[learn]), (x[check], y[check]), objective, steps, schedule, advance)
+        return _fine_tune(
+            network, (x[learn], y[learn]), (x[check], y[check]), objective, steps, schedule, advance
+        )
 
     folds, networks, losses = split_folds(groups, schedule.folds, rng), [], []
     for held_out in folds:
@@ -72,9 +74,9 @@ def fit(
     return Fit(networks[best], losses, folds[best])
 
 
-def squared_error(outputs: Tensor, losses: Tensor) -> Tensor:
-    """Of a ReLU output layer, except that a unit which is wrongly off still feels its error."""
-    return torch.where(losses > 0, outputs - losses, outputs.relu()).square().mean()
+def relu_errors(outputs: Tensor, losses: Tensor) -> Tensor:
+    """The errors of a ReLU output layer, except that a unit which is wrongly off still feels its error."""
+    return torch.where(losses > 0, outputs - losses, outputs.relu())
 
 
 def _fine_tune(
@@ -87,10 +89,14 @@ def _fine_tune(
     advance: Callable[[], object],
 ) -> float:
     """Leaves the network at its best checkpoint, and returns that checkpoint's validation loss."""
-    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True
+    )
     best, checkpoint = float("inf"), network.state_dict()
     for step in range(1, steps + 1):
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * min(20 * step / steps, 1.001 - step / steps)
+        optimiser.param_groups[0]["lr"] = schedule.learning_rate * min(
+            20 * step / steps, 1.001 - step / steps
+        )
         rows = torch.randint(len(learn[0]), (BATCH,), device=device())
         optimiser.zero_grad()
         torch.autograd.backward(objective(network(learn[0][rows]), learn[1][rows]))

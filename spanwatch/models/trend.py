@@ -24,15 +24,23 @@ class Row:
 
 
 def trend(
-    frequencies: Array, temperatures: Array, time_ns: Array | None, learn: int, false_alarms_per_year: float = 0.02
+    frequencies: Array,
+    temperatures: Array,
+    time_ns: Array | None,
+    learn: int,
+    false_alarms_per_year: float = 0.02,
 ) -> Iterator[Row]:
     """Learn from the first `learn` rows, and score them all. An alert takes two rows in succession."""
     count, modes = frequencies.shape
-    frequencies = np.where(frequencies > 0, frequencies, np.nan)  # loggers write 0 for a mode that they missed
+    frequencies = np.where(
+        frequencies > 0, frequencies, np.nan
+    )  # loggers write 0 for a mode that they missed
     if not MIN_ROWS <= learn <= count:
         raise InputError(f"--learn must be from {MIN_ROWS} to the table's {count} rows, not {learn}")
     if not modes or (np.isfinite(frequencies[:learn]).sum(axis=0) < MIN_ROWS / 2).any():
-        raise InputError(f"each frequency column needs at least {MIN_ROWS // 2} values in the first {learn} rows")
+        raise InputError(
+            f"each frequency column needs at least {MIN_ROWS // 2} values in the first {learn} rows"
+        )
     time_ns = np.arange(count) * ROW_S * NS if time_ns is None else time_ns
     if (backwards := np.flatnonzero(np.diff(time_ns) <= 0)).size:
         raise InputError(f"row {backwards[0] + 2} is not later than the one before: sort the table by time")

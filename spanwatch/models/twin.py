@@ -37,7 +37,9 @@ def beam_of(structure: Structure) -> BeamModel:
 def sensor_matrix(beam: BeamModel, structure: Structure) -> Array:
     """Sensors × degrees of freedom. A beam moves only vertically."""
     vertical = np.array([sensor.direction == "vertical" for sensor in structure.sensors])
-    matrix: Array = beam.deflection(np.array([sensor.x_m for sensor in structure.sensors])) * vertical[:, None]
+    matrix: Array = (
+        beam.deflection(np.array([sensor.x_m for sensor in structure.sensors])) * vertical[:, None]
+    )
     return matrix
 
 
@@ -69,7 +71,9 @@ class Twin:
         shapes, measured = (self._sensors @ self._vectors).T, baseline.layout.shapes[pairing.measured]
         self._shapes = shapes * ((shapes * measured).sum(axis=1) / (shapes**2).sum(axis=1))[:, None]
         by_mode = np.isin(np.arange(self._layout.modes), pairing.measured)
-        self.entries = np.append(by_mode, np.outer(by_mode, self._sensors.any(axis=1)))  # those it can predict
+        self.entries = np.append(
+            by_mode, np.outer(by_mode, self._sensors.any(axis=1))
+        )  # those it can predict
 
     def modes(self, damage: Array) -> tuple[Array, Array]:
         """The paired modes' frequencies and shapes, with `damage` on top of the healthy condition."""

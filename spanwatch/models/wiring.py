@@ -37,9 +37,17 @@ def repaired(sighting: Sighting, setup: Setup, names: Sequence[str]) -> tuple[Si
     return (trial, faults + found) if misfit < EXPLAINED * start else (sighting, faults)
 
 
+def is_ambiguous(faults: Sequence[Fault]) -> bool:
+    """Whether the repairs may have mirrored the structure, so that no place can be named."""
+    return sum(fault.kind == "swap" for fault in faults) > 2
+
+
 def _without_skew(sighting: Sighting, setup: Setup, names: Sequence[str]) -> tuple[Sighting, list[Fault]]:
     skews_s = clock_skews(sighting.modes.scaled(sighting.sensors / setup.scale))
-    faults = [Fault(names[i], "skew", f"its clock is off by {1000 * skews_s[i]:+.0f} ms") for i in np.flatnonzero(skews_s)]
+    faults = [
+        Fault(names[i], "skew", f"its clock is off by {1000 * skews_s[i]:+.0f} ms")
+        for i in np.flatnonzero(skews_s)
+    ]
     return replace(sighting, sensors=sighting.sensors & (skews_s == 0)), faults
 
 
@@ -60,7 +68,7 @@ def _best_repair(
     undo = np.where(identity[live], 1 / np.where(np.abs(gains) > LOST_GAIN, gains, 1)[:, None], 1)
     regained = _misfit(shapes * undo[:, None], reference, sensors, scale)
 
-    suspects = live[np.argsort(without)[:3]]
+    suspects = live[np.argsort(without)[:8]]
     pairs = [(i, j) for i in suspects for j in live if i != j]
     orders = np.tile(np.arange(len(sensors)), (len(pairs), 1))
     np.put_along_axis(orders, np.array(pairs), np.array(pairs)[:, ::-1], axis=1)
@@ -69,17 +77,30 @@ def _best_repair(
     # Leaving a sensor out always helps, so it has to help far more than a repair.
     handicapped = 4 * without.min() + NOTICEABLE if len(live) > 3 else np.inf
     if swapped.min() < min(regained.min(), handicapped):
-        i, j = pairs[swapped.argmin()]
-        faults = [Fault(names[a], "swap", f"its cable is swapped with that of {names[b]}") for a, b in sorted([(i, j), (j, i)])]
-        return replace(sighting, modes=sighting.modes.mapped(identity[:, orders[swapped.argmin()]])), faults, swapped.min()
+        # On a symmetric structure, swapping one pair can look just like swapping another.
+        likely = sorted(
+            {tuple(sorted(pairs[k])) for k in np.flatnonzero(swapped < 2 * swapped.min() + NOTICEABLE / 5)}
+        )
+        detail = ", or of ".join(f"{names[i]} and {names[j]}" for i, j in likely)
+        faults = [Fault(names[i], "swap", f"the cables of {detail} are swapped") for i in np.unique(likely)]
+        return (
+            replace(sighting, modes=sighting.modes.mapped(identity[:, orders[swapped.argmin()]])),
+            faults,
+            swapped.min(),
+        )
     if regained.min() < handicapped:
         k = int(regained.argmin())
         fault = gain_fault(names[live[k]], gains[k])
         return replace(sighting, modes=sighting.modes.scaled(undo[k])), [fault], regained[k]
     k = int(without.argmin())
     fault = Fault(names[live[k]], "dead", "it no longer moves with the structure")
-    if abs(gains[k]) > LOST_GAIN or np.abs(shapes[:, live[k]] / factors[k]).max() > 0.3 * np.abs(expected[k]).max():
-        fault = Fault(names[live[k]], "inconsistent", "it disagrees with the others: check its clock and mounting")
+    if (
+        abs(gains[k]) > LOST_GAIN
+        or np.abs(shapes[:, live[k]] / factors[k]).max() > 0.3 * np.abs(expected[k]).max()
+    ):
+        fault = Fault(
+            names[live[k]], "inconsistent", "it disagrees with the others: check its clock and mounting"
+        )
     return replace(sighting, sensors=others[k]), [fault], without[k]
 
 

@@ -13,7 +13,6 @@ from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import Change, Layout, Measurement, measure
 from spanwatch.models.detector import Detector, Scorer, learn_normal
 from spanwatch.models.environment import History
-from spanwatch.models.steps import likeliest_step
 from spanwatch.models.thermometry import Thermometry
 from spanwatch.models.wiring import repaired
 from spanwatch.monitor.align import Aligner
@@ -22,7 +21,7 @@ from spanwatch.samples import NS, Array, Hop, Stream, Temperature
 
 MIN_SECONDS = 300
 MIN_CYCLES = 500  # of the lowest mode
-DISCOVERY_S = 3600
+MIN_ROWS = 4  # little data is cut into shorter windows, so that they can be compared
 MIN_PRESENCE = 0.7  # the share of windows in which a mode must be found to be followed
 INCONSISTENT = 3.0  # the score of a step that no healthy period holds
 
@@ -40,22 +39,42 @@ class Row:
     peaks: Array
 
 
-def learn_baseline(structure: Structure, streams: Sequence[Stream], extending: Baseline | None = None) -> Baseline:
+def learn_baseline(
+    structure: Structure, streams: Sequence[Stream], extending: Baseline | None = None
+) -> Baseline:
     """Refuses too little or inconsistent data. `extending` keeps an earlier baseline's modes and windows."""
-    setup = extending.setup if extending else _discover(structure, streams)
-    rows = [row for stream in streams for row in _rows(structure, setup, stream)]
+    first = _first_hops(structure, streams)
+    setup = extending.setup if extending else discover(structure, first)
+    if setup is None:
+        raise InputError(
+            "no modes were found: check the sensors, and look at a recording with `spanwatch identify`"
+        )
+    row_hops = min(
+        structure.window_hops, max(-(-len(first) // MIN_ROWS), round(MIN_SECONDS / 2 / structure.hop_s))
+    )
+    rows = [row for stream in streams for row in _rows(structure, setup, stream, row_hops)]
     seconds = np.array([row.sighting.seconds for row in rows])
     needed = max(MIN_SECONDS, MIN_CYCLES / setup.frequency_hz.min())
     if seconds.sum() < needed:
-        raise InputError(f"too little data: modes were found in {seconds.sum():.0f} s, and {needed:.0f} s are needed")
+        raise InputError(
+            f"too little data: modes were found in {seconds.sum():.0f} s, and {needed:.0f} s are needed"
+        )
     if not extending:
         setup, rows = _settled(setup, rows)
     layout = Layout(setup.frequency_hz, setup.damping_ratio, setup.shapes)
     measurements = [measure(row.sighting, setup) for row in rows]
-    history = History(_times(rows, extending), seconds, np.array([m.value for m in measurements]), np.array([row.temperatures for row in rows]))
+    history = History(
+        _times(rows, extending),
+        seconds,
+        np.array([m.value for m in measurements]),
+        np.array([row.temperatures for row in rows]),
+    )
     sampling = _sampling(measurements, seconds)
-    levels, peaks = np.median([row.levels for row in rows], axis=0), np.max([row.peaks for row in rows], axis=0)
-    _require_consistent(structure, setup, rows, measurements, history, sampling, layout)
+    levels, peaks = (
+        np.median([row.levels for row in rows], axis=0),
+        np.max([row.peaks for row in rows], axis=0),
+    )
+    _require_consistent(structure, setup, rows, history, sampling, layout)
     if extending:
         _require_unchanged(structure, extending, history, sampling)
         old, share = extending.history, seconds.sum() / (seconds.sum() + extending.history.seconds.sum())
@@ -74,24 +93,38 @@ def _aligned(structure: Structure, stream: Stream) -> Iterator[Hop | Temperature
     yield from aligner.flush()
 
 
-def _discover(structure: Structure, streams: Iterable[Stream]) -> Setup:
-    hops = (item for item in chain.from_iterable(_aligned(structure, s) for s in streams) if isinstance(item, Hop))
-    first = list(islice(hops, round(max(DISCOVERY_S, structure.window_s) / structure.hop_s)))
+def _first_hops(structure: Structure, streams: Iterable[Stream]) -> list[Hop]:
+    hops = (
+        item for item in chain.from_iterable(_aligned(structure, s) for s in streams) if isinstance(item, Hop)
+    )
+    first = list(
+        islice(hops, max(MIN_ROWS * structure.window_hops, round(MIN_SECONDS / structure.hop_s) + 1))
+    )
     if len(first) * structure.hop_s < MIN_SECONDS:
-        raise InputError(f"too little data: there are {len(first) * structure.hop_s:.0f} s, and {MIN_SECONDS} s are needed")
-    if (setup := discover(structure, first)) is None:
-        raise InputError("no modes were found: check the sensors, and look at a recording with `spanwatch identify`")
-    return setup
+        raise InputError(
+            f"too little data: there are {len(first) * structure.hop_s:.0f} s, and {MIN_SECONDS} s are needed"
+        )
+    return first
 
 
-def _rows(structure: Structure, setup: Setup, stream: Stream) -> Iterator[Row]:
+def _rows(structure: Structure, setup: Setup, stream: Stream, row_hops: int) -> Iterator[Row]:
     """Windows that do not overlap. A short one, before a gap or at the end, counts if it is not too short."""
     window, thermometry = new_window(structure, setup), Thermometry()
     peaks, temperatures, end_ns = np.zeros(len(setup.scale)), [], 0
 
     def close() -> Iterator[Row]:
-        if window.seconds >= min(structure.window_s / 4, MIN_SECONDS / 2) and (sighting := window.sight()):
-            yield Row(stream.source, end_ns, stream.timed, sighting, np.mean(temperatures, axis=0), window.levels(), peaks.copy())
+        if window.seconds >= min(row_hops * structure.hop_s / 2, MIN_SECONDS / 2) and (
+            sighting := window.sight()
+        ):
+            yield Row(
+                stream.source,
+                end_ns,
+                stream.timed,
+                sighting,
+                np.mean(temperatures, axis=0),
+                window.levels(),
+                peaks.copy(),
+            )
         window.drop_before(window.last + 1)
         temperatures.clear()
 
@@ -100,7 +133,7 @@ def _rows(structure: Structure, setup: Setup, stream: Stream) -> Iterator[Row]:
             thermometry.add(item)
             continue
         number = hop_number(structure, item)
-        if temperatures and number - window.first >= structure.window_hops:
+        if temperatures and number - window.first >= row_hops:
             yield from close()
         peaks, end_ns = np.maximum(peaks, window.push(number, item.values)), item.end_ns
         temperatures.append(thermometry.advance(end_ns))
@@ -117,14 +150,20 @@ def _settled(setup: Setup, rows: list[Row]) -> tuple[Setup, list[Row]]:
     for row in rows:
         present = np.flatnonzero(np.isin(row.sighting.tracks, kept))
         tracks = np.searchsorted(kept, row.sighting.tracks[present])
-        narrowed.append(replace(row, sighting=replace(row.sighting, tracks=tracks, modes=row.sighting.modes.subset(present))))
+        narrowed.append(
+            replace(
+                row, sighting=replace(row.sighting, tracks=tracks, modes=row.sighting.modes.subset(present))
+            )
+        )
     if not all(len(row.sighting.tracks) for row in narrowed):
         raise InputError("inconsistent data: some windows show none of the usual modes")
     values = np.ma.masked_invalid([measure(row.sighting, setup).value for row in narrowed])
     mean = np.ma.average(values, axis=0, weights=[row.sighting.seconds for row in rows]).filled(np.nan)
     shapes = setup.shapes + mean[len(kept) :].reshape(setup.shapes.shape)
     shapes[:, np.isnan(shapes).any(axis=0)] = np.nan
-    return replace(setup, frequency_hz=setup.frequency_hz * np.exp(mean[: len(kept)]), shapes=shapes), narrowed
+    return replace(
+        setup, frequency_hz=setup.frequency_hz * np.exp(mean[: len(kept)]), shapes=shapes
+    ), narrowed
 
 
 def _times(rows: list[Row], extending: Baseline | None) -> Array:
@@ -148,28 +187,33 @@ def _sampling(measurements: list[Measurement], seconds: Array) -> Array:
 
 
 def _require_consistent(
-    structure: Structure, setup: Setup, rows: list[Row], measurements: list[Measurement], history: History, sampling: Array, layout: Layout
+    structure: Structure, setup: Setup, rows: list[Row], history: History, sampling: Array, layout: Layout
 ) -> None:
-    """No sensor may have been rewired, and the modes may not jump, between windows or within one."""
+    """No sensor may have been rewired, and the modes may not jump between windows."""
     for row, following in zip(rows, [*rows[1:], rows[-1]], strict=True):
         faults, next_faults = (repaired(r.sighting, setup, structure.sensor_ids)[1] for r in (row, following))
         if faults and next_faults:
-            raise InputError(f"inconsistent data in {row.source}: sensor {faults[0].sensor}: {faults[0].detail}")
+            raise InputError(
+                f"inconsistent data in {row.source}: sensor {faults[0].sensor}: {faults[0].detail}"
+            )
     scorer = Scorer(layout, structure.window_s, structure.false_alarms_per_year)
 
     def score(step: Change) -> float:
         return scorer.score(step, layout.shift(step.value) ** 2 * layout.uneven)[0]
 
-    if len(rows) < 3:
-        for row, measurement, seconds in zip(rows, measurements, history.seconds, strict=True):
-            if (step := likeliest_step(measurement, sampling / seconds, layout)) and score(step[1]) > INCONSISTENT:
-                raise InputError(f"inconsistent data: the modes jump within {row.source}. Choose a period without changes")
     scores = np.zeros(len(rows) - 1)
     for i in range(1, len(rows)):
-        reach = min(3, i, len(rows) - i) if len(rows) > 12 else 1  # the median of three ignores one wild window
-        before, after = (np.ma.median(np.ma.masked_invalid(history.values[j : j + reach]), axis=0).filled(np.nan) for j in (i - reach, i))
+        reach = (
+            min(3, i, len(rows) - i) if len(rows) > 12 else 1
+        )  # the median of three ignores one wild window
+        before, after = (
+            np.ma.median(np.ma.masked_invalid(history.values[j : j + reach]), axis=0).filled(np.nan)
+            for j in (i - reach, i)
+        )
         if np.isfinite(after - before).any():
-            scores[i - 1] = score(Change(after - before, sampling * (1 / history.seconds[i - 1 : i + 1]).sum()))
+            scores[i - 1] = score(
+                Change(after - before, sampling * (1 / history.seconds[i - 1 : i + 1]).sum())
+            )
     if len(scores) and scores.max() > max(INCONSISTENT, 30 * np.quantile(scores, 0.4) * (len(rows) > 12)):
         i = int(scores.argmax()) + 1
         raise InputError(
@@ -183,7 +227,9 @@ def _require_unchanged(structure: Structure, old: Baseline, history: History, sa
     detector = Detector(old.normal, old.layout, structure.window_s, structure.false_alarms_per_year)
     alarms = [
         detector.update(Change(value, sampling / seconds), temperatures, seconds).local > 1
-        for value, seconds, temperatures in zip(history.values, history.seconds, history.temperatures, strict=True)
+        for value, seconds, temperatures in zip(
+            history.values, history.seconds, history.temperatures, strict=True
+        )
     ]
     if np.mean(alarms) > 0.05:
         raise InputError(

@@ -28,7 +28,9 @@ def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
     if len(hops) * structure.hop_samples < MIN_SAMPLES:
         return None
     survey = Survey((hop.values for hop in hops), structure.sample_rate_hz, structure.sensor_ids)
-    modes = [m for m in identify_survey(survey).modes if m.frequency_sd_hz < MAX_FREQUENCY_SD * m.frequency_hz][:MAX_MODES]
+    modes = [
+        m for m in identify_survey(survey).modes if m.frequency_sd_hz < MAX_FREQUENCY_SD * m.frequency_hz
+    ][:MAX_MODES]
     if not modes:
         return None
     scale = np.full(len(survey.used), np.median(survey.scale))
@@ -39,5 +41,7 @@ def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
         np.array([mode.damping_ratio for mode in modes]),
         np.where(survey.used, [mode.shape for mode in modes], np.nan),
         scale,
-        np.eye(len(scale), dtype=np.float32) if few else survey.mix @ np.eye(len(scale), dtype=np.float32)[survey.used],
+        np.eye(len(scale), dtype=np.float32)
+        if few
+        else survey.mix @ np.eye(len(scale), dtype=np.float32)[survey.used],
     )

@@ -46,5 +46,14 @@ class EventWatch:
             for track, mode in assessment.modes.items()
             if track in self.before_hz
         )
-        summary = f"after the strong motion the structure is {assessment.state}" + (f": {moves}" if moves else "")
-        return [Finding("event", "before and after", "critical" if assessment.state == "damaged" else "warning", summary)]
+        summary = f"after the strong motion the structure is {assessment.state}" + (
+            f": {moves}" if moves else ""
+        )
+        return [
+            Finding(
+                "event",
+                "before and after",
+                "critical" if assessment.state == "damaged" else "warning",
+                summary,
+            )
+        ]

@@ -11,14 +11,14 @@ from spanwatch.config import Structure
 from spanwatch.modal.results import Fault, describe
 from spanwatch.modal.window import Sighting, Window
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import Measurement, measure
-from spanwatch.models.steps import likeliest_step
+from spanwatch.models.change import measure
 from spanwatch.models.thermometry import LAGS_S, Thermometry
 from spanwatch.models.wiring import repaired
 from spanwatch.monitor.align import Aligner
 from spanwatch.monitor.assessment import Assessment, Finding
 from spanwatch.monitor.discovery import discover, hop_number, new_window
 from spanwatch.monitor.events import EventWatch
+from spanwatch.monitor.steps import StepWatch
 from spanwatch.monitor.verdict import Judge
 from spanwatch.samples import NS, Array, Hop, Reading, Stream, Temperature
 
@@ -26,13 +26,15 @@ if TYPE_CHECKING:
     from spanwatch.models.model import Model
 
 SILENCE_S = 300  # without data, or without modes, before that raises an alert
-SHORTEST = 1 / 16  # of a window: no verdict rests on less
+SHORTEST = 1 / 20  # of a window: no verdict rests on less
 NOISY = np.log(4)  # a sensor's usual level against the others', beyond the baseline's
 MAINTENANCE = {"dead", "stuck", "gain", "polarity", "swap", "skew", "noise", "inconsistent"}
 
 
 class Monitor:
-    def __init__(self, structure: Structure, baseline: Baseline | None = None, model: "Model | None" = None) -> None:
+    def __init__(
+        self, structure: Structure, baseline: Baseline | None = None, model: "Model | None" = None
+    ) -> None:
         self.structure, self.aligner = structure, Aligner(structure)
         self._thermometry = Thermometry()
         self._temperatures = np.zeros((structure.window_hops, 2, len(LAGS_S)))  # by hop, in a ring
@@ -41,6 +43,7 @@ class Monitor:
         self._window: Window | None = None
         self._judge: Judge | None = None
         self._events: EventWatch | None = None
+        self._steps: StepWatch | None = None
         self._first: int | None = None  # the number of the first hop
         self._latest_ns: int | None = None  # the end of the last hop, or the first tick
         self._assessed_ns: int | None = None
@@ -54,8 +57,14 @@ class Monitor:
             assert self._judge and earlier
             self._judge.standing, self._judge.detector.memory = earlier.standing, earlier.detector.memory
         elif baseline or self._baseline:
-            self._baseline, self._events = baseline, EventWatch(self.structure, baseline.peaks) if baseline else None
+            self._baseline, self._events = (
+                baseline,
+                EventWatch(self.structure, baseline.peaks) if baseline else None,
+            )
             self._window = new_window(self.structure, baseline.setup) if baseline else None
+            self._steps = (
+                StepWatch(self.structure, baseline, self._window) if baseline and self._window else None
+            )
             self._modes_ns = self._latest_ns or 0
             self._refill()
             self._unassigned.clear()
@@ -76,7 +85,9 @@ class Monitor:
         if quiet_s >= SILENCE_S + self.structure.lateness_s and unreported:
             self._assessed_ns, reason = now_ns, f"no data for {quiet_s / 60:.0f} minutes"
             finding = Finding("silence", "", "warning", reason)
-            assessments.append(Assessment(self.structure.name, now_ns, "inconclusive", reason, findings=(finding,)))
+            assessments.append(
+                Assessment(self.structure.name, now_ns, "inconclusive", reason, findings=(finding,))
+            )
         return assessments
 
     def flush(self) -> list[Assessment]:
@@ -103,16 +114,18 @@ class Monitor:
                 peaks = self._window.push(number, hop.values)
                 if shaken := bool(self._events and self._events.observe(peaks, hop.end_ns)):
                     self._restart(number + 1)
+                elif self._steps and (step := self._steps.look()) is not None:
+                    self._restart(step)
             if shaken or number - self._first + 1 >= self.structure.window_hops:
                 assessments.append(self._assess(hop.end_ns))
         return assessments
 
     def _assess(self, time_ns: int, whole: bool = False) -> Assessment:
-        fresh_s = self.structure.window_s if self._assessed_ns is None else abs(time_ns - self._assessed_ns) / NS
+        fresh_s = self.structure.window_s if self._assessed_ns is None else self.structure.hop_s
         draft = Assessment(self.structure.name, time_ns, "inconclusive" if self._baseline else "learning")
         if self._baseline is None:
             self._seek_modes(time_ns)
-        self._assessed_ns, window = time_ns, self._window
+        window = self._window
         if window:
             draft = replace(draft, faults=tuple(window.faults(self.structure.sensor_ids)))
         if window and window.seconds < SHORTEST * self.structure.window_s and not whole:
@@ -122,6 +135,7 @@ class Monitor:
             draft = self._verdict(draft, window, sighting, fresh_s)
         else:
             draft = replace(draft, reason="no modes are found")
+        self._assessed_ns = time_ns
         findings = [*draft.findings, *(self._events.findings(draft) if self._events else ())]
         findings += [self._maintenance(fault) for fault in draft.faults if fault.kind in MAINTENANCE]
         if self._baseline and time_ns - self._modes_ns >= SILENCE_S * NS:
@@ -132,48 +146,32 @@ class Monitor:
         faults: list[Fault] = []
         if self._baseline and self._judge:
             sighting, faults = repaired(sighting, window.setup, self.structure.sensor_ids)
-            measurement = measure(sighting, window.setup)
-            step = self._step(sighting, measurement)
-            shortest = SHORTEST * self.structure.window_hops
-            if step is not None and window.last - step + 1 >= shortest:
-                self._restart(step)
-                if fresh := window.sight():
-                    return self._verdict(draft, window, fresh, window.seconds)
+            steady = self._steps is None or self._steps.memory.suspected is None or self._assessed_ns is None
             named = {fault.sensor for fault in [*draft.faults, *faults]}
-            faults = [*faults, *(f for f in self._noisy(window) if f.sensor not in named)] if step is None else []
+            faults = [*faults, *(f for f in self._noisy(window) if f.sensor not in named)] if steady else []
             hops = np.arange(window.first, window.last + 1) % len(self._temperatures)
             temperatures = self._temperatures[hops[window.filled[hops]]].mean(axis=0)
             celsius = float(self._thermometry.lagged_c[0]) if np.isfinite(temperatures[0, 0]) else None
             draft = replace(draft, faults=(*draft.faults, *faults), temperature_c=celsius)
-            change = self._baseline.change(measurement, sighting.seconds)
-            draft = self._judge.judge(draft, change, temperatures, fresh_s, steady=step is None)
+            change = self._baseline.change(measure(sighting, window.setup), sighting.seconds)
+            draft = self._judge.judge(draft, change, temperatures, fresh_s, steady)
         modes = describe(sighting.modes.scaled(sighting.sensors))
         return replace(draft, modes=dict(zip((sighting.tracks + 1).tolist(), modes, strict=True)))
-
-    def _step(self, sighting: Sighting, measurement: Measurement) -> int | None:
-        """The first hop that is surely after a sudden change within the window, if it holds one."""
-        assert self._baseline and self._judge and self._window
-        layout = self._baseline.layout
-        found = likeliest_step(measurement, self._baseline.normal.sampling / sighting.seconds, layout)
-        if found is None:
-            return None
-        group, step = found
-        spread = np.mean(self._baseline.normal.environment.by_shift.spreads, axis=0)
-        spread += layout.shift(step.value) ** 2 * layout.uneven / 10
-        if self._judge.detector.score(step, spread, gains=False)[0] < 1:
-            return None
-        return int(sighting.first_hops[group]) + self._window.group_hops
 
     def _restart(self, hop: int) -> None:
         assert self._window and self._judge
         self._window.drop_before(hop)
-        self._judge.detector.restart()
+        self._judge.restart()
 
     def _noisy(self, window: Window) -> list[Fault]:
         assert self._baseline
         excess: Array = window.levels() - self._baseline.levels
         return [
-            Fault(self.structure.sensor_ids[i], "noise", f"it is {np.exp(excess[i]):.0f} times as loud as it was")
+            Fault(
+                self.structure.sensor_ids[i],
+                "noise",
+                f"it is {np.exp(excess[i]):.0f} times as loud as it was",
+            )
             for i in np.flatnonzero((excess > NOISY) & np.isfinite(window.setup.shapes[0]))
         ]
 
@@ -193,7 +191,9 @@ class Monitor:
             self._window.push(hop_number(self.structure, hop), hop.values)
 
 
-def assess(structure: Structure, baseline: Baseline | None, model: "Model | None", stream: Stream) -> Iterator[Assessment]:
+def assess(
+    structure: Structure, baseline: Baseline | None, model: "Model | None", stream: Stream
+) -> Iterator[Assessment]:
     """What the daemon would say of a finite stream."""
     monitor = Monitor(structure, baseline, model)
     for reading in stream.readings():

@@ -8,6 +8,7 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
+from spanwatch.models.twin import beam_of
 from spanwatch.samples import NS, Array, Block, Reading, Stream, Temperature
 from spanwatch.simulator.events import Damage, Event, Impact, SensorFault, SupportDamage
 from spanwatch.simulator.response import Response
@@ -34,11 +35,6 @@ class Bridge:
     weather: Weather | None = None
     events: Sequence[Event] = ()
 
-    def model(self) -> BeamModel:
-        if self.structure.beam is None:
-            raise InputError(f"structure {self.structure.name} has no model: add [structures.beam]")
-        return BeamModel(self.structure.beam)
-
     def condition(self, model: BeamModel, start_ns: int, elapsed_s: float) -> Array:
         """The true condition at one moment: scatter, weather and the damage so far."""
         deck = slice(model.elements)
@@ -61,7 +57,7 @@ class Bridge:
 
     def stream(self, seconds: float, *, start_ns: int = 0, seed: int = 0) -> Stream:
         """A record that is computed as it is read."""
-        self.model()
+        beam_of(self.structure)  # refuse now, not when it is read
         return Stream("simulator", True, lambda: self._readings(seconds, start_ns, seed))
 
     def _readings(self, seconds: float, start_ns: int, seed: int) -> Iterator[Reading]:
@@ -76,7 +72,11 @@ class Bridge:
                 yield Block(sensor, time_ns + skew_ns, self.structure.sample_rate_hz, channel.copy())
 
     def _stretches(self, seconds: float, start_ns: int, seed: int) -> Iterator[tuple[float, Array]]:
-        model, fs, rng = self.model(), self.structure.sample_rate_hz, np.random.default_rng([seed, 0])
+        model, fs, rng = (
+            beam_of(self.structure),
+            self.structure.sample_rate_hz,
+            np.random.default_rng([seed, 0]),
+        )
         pilot = self._response(model, 0).advance(round(PILOT_S * fs), model.intact(), (), rng)
         rms = np.maximum(pilot.std(axis=0), 0.1 * pilot.std())
         response = self._response(model, seed)

@@ -1,0 +1,56 @@
+"""The smallest damage that a sensor layout can detect, along the deck and at the supports."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from spanwatch.config import Structure
+from spanwatch.models.baseline import Baseline
+from spanwatch.models.change import Change
+from spanwatch.models.detector import Detector
+from spanwatch.models.scan import SEVERITIES, Scan, Site
+from spanwatch.models.thermometry import LAGS_S
+from spanwatch.samples import Array
+
+SURE = 1.4  # the expected score at which about nine windows in ten raise the alert
+BLIND = 0.5  # where a loss of this much in one element goes unseen
+
+
+@dataclass(frozen=True)
+class Limit:
+    site: Site
+    severity: float | None  # None where not even the greatest damage shows
+
+
+def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> list[Limit]:
+    """For one window, in the baseline's average weather."""
+    environment, layout = baseline.normal.environment, baseline.layout
+    detector = Detector(baseline.normal, layout, structure.window_s, structure.false_alarms_per_year)
+    temperatures, usual = np.full((2, len(LAGS_S)), np.nan), environment.by_shift.at(0)[0]
+    if curve := environment.by_temperature:
+        temperatures[0], temperatures[1] = np.nanmedian(baseline.history.temperatures[:, 0], axis=0), 0
+        usual = curve.at(temperatures[0, environment.lag])[0]
+    usual[layout.modes :][np.isnan(baseline.setup.shapes).ravel()] = np.nan
+
+    def score(damage: Array) -> float:
+        change = Change(usual + damage, baseline.normal.sampling / structure.window_s)
+        expectation = environment.expect(change, layout, temperatures)
+        return detector.score(Change(expectation.residual, change.covariance), expectation.spread)[0]
+
+    limits = []
+    for site, path in zip(scan.sites, scan.changes, strict=True):
+        sizes = [0.0]
+        while sizes[-1] < np.sqrt(SURE) and len(sizes) < len(path):
+            sizes.append(np.sqrt(max(score(path[len(sizes)]), 0)))
+        severity = np.interp(np.sqrt(SURE), sizes[-2:], SEVERITIES[site.kind][len(sizes) - 2 : len(sizes)])
+        limits.append(Limit(site, float(severity) if sizes[-1] >= np.sqrt(SURE) else None))
+    return limits
+
+
+def blind_spots(elements: list[Limit]) -> list[tuple[float, float]]:
+    """The stretches of deck, from and to in metres, where half an element's stiffness could go unseen."""
+    runs = groupby(elements, lambda limit: limit.severity is None or limit.severity > BLIND)
+    return [
+        (run[0].site.from_m, run[-1].site.to_m) for blind, group in runs if blind and (run := list(group))
+    ]

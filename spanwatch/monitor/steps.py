@@ -1,0 +1,64 @@
+"""Notices a sudden change, of the structure or of a sensor, so that the window can let go of what came before.
+
+A window that spans a step describes neither side of it. The newest data is therefore identified on its own
+now and then, and a difference from the window before it must show again in data that is newer still.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spanwatch.config import Structure
+from spanwatch.modal.window import Sighting, Window
+from spanwatch.models.baseline import Baseline
+from spanwatch.models.change import Change, measure
+from spanwatch.models.detector import Scorer
+
+RECENT = 1 / 16  # of a window
+
+
+@dataclass
+class StepMemory:
+    earlier: list[tuple[int, Change]] = field(default_factory=list)  # whole windows, by their last hop
+    suspected: int | None = None  # the first hop after a step was seen
+
+
+class StepWatch:
+    def __init__(self, structure: Structure, baseline: Baseline, window: Window) -> None:
+        self._baseline, self._window = baseline, window
+        self._scorer = Scorer(baseline.layout, structure.window_s, structure.false_alarms_per_year)
+        self._stride = window.group_hops * max(
+            round(RECENT * structure.window_hops / window.group_hops / 2), 1
+        )
+        self.memory = StepMemory()
+
+    def look(self) -> int | None:
+        """Call after each hop. Returns the first hop after a step, once that is certain."""
+        window, memory = self._window, self.memory
+        first = window.last + 1 - 2 * self._stride
+        if first % self._stride or first < window.first:
+            return None
+        before = [change for last, change in memory.earlier if window.first <= last < first]
+        if memory.suspected is None:
+            if whole := window.sight():
+                memory.earlier = [*memory.earlier[-3:], (window.last, self._change(whole))]
+            if before and self._differs(before[0], window.sight(first)):
+                memory.suspected, memory.earlier = window.last + 1, [(first - 1, before[0])]
+        elif first >= memory.suspected:
+            step, self.memory = memory.suspected, StepMemory()
+            if before and self._differs(before[0], window.sight(step)):
+                return step
+            self.memory.earlier = memory.earlier
+        return None
+
+    def _change(self, sighting: Sighting) -> Change:
+        return self._baseline.change(measure(sighting, self._window.setup, repeatable=True), sighting.seconds)
+
+    def _differs(self, before: Change, sighting: Sighting | None) -> bool:
+        if sighting is None:
+            return False
+        now, layout = self._change(sighting), self._baseline.layout
+        step = Change(now.value - before.value, now.covariance + before.covariance)
+        if np.isnan(step.value[: layout.modes]).all():
+            return False
+        return self._scorer.score(step, np.zeros_like(step.covariance), gains=False)[0] > 1

@@ -1,0 +1,71 @@
+"""Events as people write them on the command line."""
+
+import math
+from typing import cast, get_args
+
+from spanwatch.config import Structure
+from spanwatch.errors import InputError
+from spanwatch.models.twin import beam_of
+from spanwatch.simulator.events import Damage, Event, FaultKind, Impact, SensorFault, SupportDamage
+
+FORMS = {
+    "damage": ("ZONE:LOSS[@SECONDS]", "E22:0.3@3600, or 8-8.5:0.3 for a stretch in metres"),
+    "support": ("NUMBER:KIND:SEVERITY[@SECONDS]", "2:softened:0.05 or 1:seized:0.5"),
+    "impact": ("X_M:IMPULSE_N_S[@SECONDS]", "11:20000@600"),
+    "fault": (
+        "SENSOR:KIND[:SIZE][@SECONDS]",
+        "A3:gain:0.03, A1:swap:A2, A2:skew:0.02, A4:noise:1, A5:polarity, A5:dead",
+    ),
+}
+
+
+def parse_event(kind: str, text: str, structure: Structure) -> Event:
+    what, _, when = text.partition("@")
+    try:
+        return _event(kind, _within(when or "0", 0, math.inf), what.split(":"), structure)
+    except ValueError as error:
+        raise InputError(
+            f"--{kind} {text}: {error}. Write {FORMS[kind][0]}, such as {FORMS[kind][1]}"
+        ) from None
+
+
+def _event(kind: str, at_s: float, fields: list[str], structure: Structure) -> Event:
+    length_m, ids = beam_of(structure).length_m, structure.sensor_ids
+    zones = {zone.name: zone for zone in structure.watched_zones}
+    match kind, fields:
+        case "damage", [zone, loss] if zone in zones:
+            return Damage(at_s, zones[zone].from_m, zones[zone].to_m, _within(loss, 0, 0.99))
+        case "damage", [stretch, loss] if stretch[:1].isdigit() and stretch.count("-") == 1:
+            start, end = stretch.split("-")
+            return Damage(
+                at_s,
+                _within(start, 0, length_m),
+                _within(end, float(start) + 0.01, length_m),
+                _within(loss, 0, 0.99),
+            )
+        case "damage", _:
+            raise ValueError(f"the zones are {', '.join(zones)}")
+        case "support", [number, "softened" | "seized" as how, severity] if structure.beam:
+            support = _within(number, 1, len(structure.beam.spans_m) + 1)
+            return SupportDamage(
+                at_s, int(support), "seized" if how == "seized" else "softened", _within(severity, 0, 0.99)
+            )
+        case "impact", [x_m, impulse]:
+            return Impact(at_s, _within(x_m, 0, length_m), _within(impulse, 0, 1e12))
+        case "fault", [sensor, "swap", other] if sensor in ids and other in ids:
+            return SensorFault(at_s, sensor, "swap", other)
+        case "fault", [sensor, "gain" | "skew" | "noise" as fault, size] if sensor in ids:
+            return SensorFault(at_s, sensor, cast(FaultKind, fault), _within(size, -100, 100))
+        case "fault", [sensor, "polarity" | "dead" as fault] if sensor in ids:
+            return SensorFault(at_s, sensor, cast(FaultKind, fault))
+        case "fault", _:
+            raise ValueError(
+                f"the sensors are {', '.join(ids)}, and the kinds {', '.join(get_args(FaultKind))}"
+            )
+    raise ValueError("that is not the form")
+
+
+def _within(text: str, low: float, high: float) -> float:
+    if not low <= float(text) <= high:
+        raise ValueError(f"{text} is not from {low:g} to {high:g}")
+    return float(text)
