@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from statistics import linear_regression
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from spanwatch.samples import Array
 
 LOBES = 16  # of the sinc on each side: flat to 0.1 % up to 0.42 of the grid's rate
 PHASES = 1024  # fractions of a sample for which the sinc is tabulated
-EXACT = 0.005  # samples; timestamps that agree this well are taken at their word
+FEWEST_STAMPS = 6  # that tell a clock's drift from its jitter
+EXACT = 0.002  # samples; timestamps that agree this well are taken at their word
 JITTER = 0.1  # samples; a smaller offset from the grid is otherwise put down to the timestamps
 
 
@@ -42,37 +44,43 @@ class _Run:
     indices: list[int]  # of each packet's first value
 
     @cached_property
-    def origin(self) -> float:
-        """Where sample 0 lies: on the grid, unless the timestamps together show otherwise."""
-        first = self.packets[0].start
+    def clock(self) -> tuple[float, float]:
+        """Where sample 0 lies, and the true step: the grid's, unless the timestamps show otherwise."""
+        first, count = self.packets[0].start, len(self.packets)
         offsets = [p.start - first - i * self.step for p, i in zip(self.packets, self.indices, strict=True)]
-        count = len(offsets)
         mean = sum(offsets) / count
-        scatter = math.sqrt(sum((offset - mean) ** 2 for offset in offsets) / max(count - 1, 1))
-        doubt = EXACT if count > 1 and scatter < EXACT else max(JITTER, 6 * scatter / math.sqrt(count))
-        origin = first + mean
-        return round(origin) if abs(origin - round(origin)) <= min(doubt, 0.25) else origin
+        drift, offset, doubt = 0.0, mean, JITTER
+        if count >= FEWEST_STAMPS and self.indices[-1] > 0:
+            drift, offset = linear_regression(self.indices, offsets)
+            scatter = math.dist(offsets, [offset + drift * i for i in self.indices]) / math.sqrt(count - 2)
+            doubt = EXACT if scatter < EXACT else min(max(JITTER, 6 * scatter / math.sqrt(count)), 0.25)
+        nearest = round(first + mean)
+        if self.step == 1 and abs(first + mean - nearest) <= doubt:
+            return nearest, 1
+        return first + offset, self.step + drift
 
     @property
     def on_grid(self) -> bool:
-        return self.step == 1 and self.origin == round(self.origin)
+        return self.clock == (round(self.clock[0]), 1)
 
     def covers(self, start: int, end: int) -> bool:
         """Whether all that `read` needs has arrived."""
-        reach = 0 if self.on_grid else LOBES * max(self.step, 1) + 1
-        needed = math.ceil((start - self.origin) / self.step)
+        origin, step = self.clock
+        reach = 0 if self.on_grid else LOBES * max(step, 1) + 1
+        needed = math.ceil((start - origin) / step)
         for packet, index in zip(self.packets, self.indices, strict=True):
             if index > needed:
                 break
             needed = max(needed, index + len(packet.values))
-        return self.origin + needed * self.step >= end + reach
+        return origin + needed * step >= end + reach
 
     def read(self, start: int, end: int) -> Array:
+        origin, step = self.clock
         if self.on_grid:
-            return self._samples(start - round(self.origin), end - round(self.origin))
-        table = _sinc_table(max(round(1 / self.step, 1), 1))
+            return self._samples(start - round(origin), end - round(origin))
+        table = _sinc_table(max(round(1 / step, 1), 1))
         half = table.shape[1] // 2
-        wanted = np.rint((np.arange(start, end) - self.origin) / self.step * PHASES).astype(np.int64)
+        wanted = np.rint((np.arange(start, end) - origin) / step * PHASES).astype(np.int64)
         before, phase = np.divmod(wanted, PHASES)
         samples = self._samples(int(before[0]) + 1 - half, int(before[-1]) + 1 + half)
         around = sliding_window_view(samples, 2 * half)[before - before[0]]

@@ -109,6 +109,18 @@ def test_samples_off_the_grid_are_interpolated(fs, offset_s):
     assert result[20:] == pytest.approx(signal(np.arange(20, len(result)) / FS), abs=3e-3)
 
 
+def test_a_drifting_sample_clock_is_followed():
+    times = np.arange(600 * FS) / FS * (1 + 50e-6)  # three samples slip in all
+    values = np.sin(2 * np.pi * 10 * times).astype(np.float32)
+    drifting = [
+        Block("C", T0 + round(times[i] * NS), FS, values[i : i + FS]) for i in range(0, len(times), FS)
+    ]
+    result = joined(feed(Aligner(STRUCTURE), in_time_order(blocks(noise(600), sensors="AB") + drifting)))[
+        :, 2
+    ]
+    assert result == pytest.approx(np.sin(2 * np.pi * 10 * np.arange(len(result)) / FS), abs=0.02)
+
+
 def test_what_cannot_be_used_is_counted():
     aligner = Aligner(STRUCTURE)
     stream = blocks(noise(12))
