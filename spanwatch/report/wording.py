@@ -73,7 +73,7 @@ def notification(notice: Notice) -> tuple[str, str]:
     alert, finding = notice.alert, notice.alert.finding
     lines = [sentence(finding.summary), f"Structure: {alert.structure}"]
     if finding.kind == "damage":
-        lines.append(f"Zone: {finding.subject or 'not located'}")
+        lines.append(f"Zone: {finding.subject or 'none identified'}")
     if finding.loss is not None:
         lines.append(f"Loss of stiffness: {percent(finding.loss)}")
     lines.append(f"Time: {clock_time(alert.seen_ns)}")
