@@ -43,7 +43,7 @@ class Baseline:
         worse = np.sqrt(np.maximum(np.diag(own) / (np.diag(usual) + 1e-30), 1))  # as in a lull of the traffic
         borrowed = PRIOR_GROUPS / (PRIOR_GROUPS + measurement.groups)
         covariance = (1 - borrowed) * own + borrowed * usual * np.outer(worse, worse)
-        return Change(measurement.value, covariance * (1 + 2 / measurement.groups) ** 2)
+        return Change(measurement.value, covariance * (1 + 2 / measurement.groups), doubt=measurement.doubt)
 
     def usual_error(self, seconds: float) -> Array:
         """The covariance of a healthy window's residual, in the weather that the baseline has seen."""

@@ -4,7 +4,7 @@ The vector holds each mode's log frequency ratio, and then each mode's shape les
 Whatever was not measured is NaN.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import block_diag, lapack
@@ -20,6 +20,10 @@ FREE = 1.0  # the variance of whatever may take any value
 class Change:
     value: Array
     covariance: Array  # of the sampling error
+    doubt: Array | float = field(default=0.0, kw_only=True)  # by entry, the variance of errors that persist
+
+    def moved(self, value: Array) -> "Change":
+        return Change(value, self.covariance, doubt=self.doubt)
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,7 @@ class Measurement(Change):
     groups: float  # how many equal groups would carry as much evidence
 
 
-def measure(sighting: Sighting, setup: Setup, repeatable: bool = False) -> Measurement:
-    """If `repeatable`, the covariance leaves out errors that would be the same in the next window."""
+def measure(sighting: Sighting, setup: Setup) -> Measurement:
     modes, tracks, count = sighting.modes, sighting.tracks, len(setup.frequency_hz)
     reference = np.where(sighting.sensors, setup.shapes[tracks], 0)
     shapes, pulls = aligned(modes.shapes, modes.shape_pull, reference)
@@ -46,12 +49,16 @@ def measure(sighting: Sighting, setup: Setup, repeatable: bool = False) -> Measu
 
     log_ratios = np.log(np.abs(modes.s) / (2 * np.pi) / setup.frequency_hz[tracks])
     spread = laid_out((modes.s_pull / modes.s).real, pulls.real, 0.0)
-    # A real shape describes a complex one only so well. This also absorbs clock skew too small to name.
-    doubt = (0.15 * shapes.imag) ** 2 + (np.abs(shapes) - np.abs(shapes.real)) ** 2
+    # A complex shape is the mark of a mode that is less than ideal: coupled to others, or seen by a skewed
+    # clock. A real shape describes it only so well, and its frequency is less sure by a part of its bandwidth.
+    complexity = np.linalg.norm(shapes.imag * sighting.sensors, axis=1) / np.linalg.norm(reference, axis=1)
+    by_mode = (modes.s.real / np.abs(modes.s) * complexity) ** 2
+    by_sensor = (0.3 * shapes.imag) ** 2 + (np.abs(reference) * np.minimum(complexity[:, None], 1) ** 2) ** 2
     return Measurement(
         laid_out(log_ratios, shapes.real - reference, np.nan),
-        spread.T @ spread + np.diag(laid_out(np.zeros(len(tracks)), doubt * (not repeatable), 0.0)),
+        spread.T @ spread,
         float(1 / np.square(modes.share).sum(axis=0).max()),
+        doubt=laid_out(by_mode, by_sensor, 0.0),
     )
 
 
@@ -65,15 +72,21 @@ class Layout:
         mixing = self._mixing(frequency_hz)
         # No structure is ever quite the same twice: traffic pulls each frequency by a part of its bandwidth,
         # and a trace of uneven stiffness mixes the shapes of neighbouring modes.
-        by_entry = np.concatenate([np.maximum(0.025 * damping_ratio, 3e-4), np.full(shapes.size, 5e-4)])
-        self.floor = np.diag(by_entry**2) + 5e-4**2 * mixing
+        by_entry = np.concatenate([np.maximum(0.02 * damping_ratio, 2.5e-4), np.full(shapes.size, 5e-4)])
+        self.floor: Array = np.diag(by_entry**2) + 5e-4**2 * mixing
         # Weather never moves all modes quite alike: this, times the square of the shift they share.
-        self.uneven = np.diag(np.where(self.uniform, 0.35, 0.05) ** 2) + 0.05**2 * mixing
+        self.uneven: Array = np.diag(np.where(self.uniform, 0.35, 0.03) ** 2) + 0.03**2 * mixing
 
     def shift(self, value: Array) -> float:
         """The mean change of log frequency."""
         known = value[: self.modes][np.isfinite(value[: self.modes])]
         return float(known.mean())
+
+    def shared_shift(self, value: Array) -> float:
+        """How much of `shift` nearly all modes share. Weather moves them all; local damage spares some."""
+        known = value[: self.modes][np.isfinite(value[: self.modes])]
+        along = np.sort(known * np.sign(known.sum()))
+        return float(np.clip(1.5 * along[len(along) // 4], 0, along.mean()))
 
     def shapes_of(self, value: Array) -> Array:
         shapes: Array = self.shapes + np.nan_to_num(value[self.modes :]).reshape(self.shapes.shape)

@@ -93,6 +93,7 @@ class Environment:
             return self._expect_by_shift(change, layout)
         curve = self.by_temperature
         expected, learned = curve.at(celsius)
+        learned += change.doubt * np.eye(layout.size)
         doubt_c = max(doubt_c, COLD_START_C / (1 + self.days) ** 2)
         warmer, colder = max(celsius - curve.knots[-1], 0), max(curve.knots[0] - celsius, 0)
         residual = change.value - expected + layout.uniform * SHIFT_PER_C * warmer
@@ -100,7 +101,7 @@ class Environment:
         swing = layout.shift(curve.at(celsius + doubt_c)[0] - curve.at(celsius - doubt_c)[0]) / 4
         shift_sd = float(np.hypot(SHIFT_PER_C_SD * (warmer + colder + doubt_c), swing))
         # Cold stiffens, and frost by any amount. Only a fall is held against the structure.
-        explained = max(max(shift, 0) + SHIFT_PER_C * warmer + abs(swing) - SLIGHT_SHIFT, 0)
+        explained = max((shift > 0) * layout.shared_shift(residual) + SHIFT_PER_C * warmer + abs(swing) - SLIGHT_SHIFT, 0)
         spread = (
             learned + explained**2 * layout.uneven + shift_sd**2 * np.outer(layout.uniform, layout.uniform)
         )
@@ -114,9 +115,11 @@ class Environment:
             expected = self.by_shift.at(driver)[0]
             driver = layout.shift(expected) + layout.shift(change.value - expected)
         expected, learned = self.by_shift.at(driver)
+        learned += change.doubt * np.eye(layout.size)
         low, high = self.shift_range
         beyond = driver - float(np.clip(driver, low, high))
-        spread = learned + max(abs(max(beyond, -self.margin)) - SLIGHT_SHIFT, 0) ** 2 * layout.uneven
+        shared = min(layout.shared_shift(change.value - expected), abs(max(beyond, -self.margin)))
+        spread = learned + max(shared - SLIGHT_SHIFT, 0) ** 2 * layout.uneven
         too_soft = max(-beyond, 0) / self.margin
         return Expectation(
             change.value - expected, spread, learned, beyond, False, too_soft, beyond > self.margin

@@ -23,6 +23,7 @@ class Gains:
 
 def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
     noise = residual.covariance + spread + layout.floor + layout.harmless(residual.value, gains=False)
+    noise += residual.doubt * np.eye(layout.size)
     whiten = whitener(noise + FREE * np.outer(layout.uniform, layout.uniform), np.isfinite(residual.value))
     directions = whiten @ layout.gain_directions(residual.value).T
     covariance = np.linalg.inv(directions.T @ directions + np.eye(directions.shape[1]) / UNSURE**2)

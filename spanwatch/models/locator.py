@@ -27,8 +27,8 @@ UNSURE = 0.3  # the standard deviation of a zone's loss before anything is measu
 
 @dataclass(frozen=True)
 class Diagnosis:
-    losses: Array | None  # by zone; None where the zones do not explain the change
-    half_widths: Array
+    losses: Array | None = None  # by zone; None where the zones do not explain the change
+    half_widths: Array | None = None
     location_m: float | None = None
     elsewhere: Explanation | None = None  # what explains the change where the zones do not
     change: Array | None = None  # what the explanation predicts
@@ -51,7 +51,7 @@ class Locator:
             predicted = self._change(losses) if losses.any() else np.zeros(layout.size)
             losses, variance = self._estimate(value, error, losses, predicted)
         if not changed:
-            return Diagnosis(losses, self.model.half_widths(losses, variance))
+            return Diagnosis(losses, self.model.half_widths(losses, variance), change=losses @ self._slopes)
         variance += (2 * self.model.pairing.misfit * losses * (1 - losses)) ** 2
         half_widths = self.model.half_widths(losses, variance)
         return self._checked(value, change.covariance + expectation.spread, losses, half_widths)
@@ -71,17 +71,15 @@ class Locator:
         doubted = layout.gain_directions(value) * np.minimum(np.abs(drift - 1), 3 * gains.sd)[:, None]
         error = error + doubted.T @ doubted
 
+        noise = error + self._floor + self._uniform + layout.harmless(value, gains=False)
         familiar = damage + self.model.error / 4
-        whiten = whitener(
-            familiar + error + self._floor + self._uniform + layout.harmless(value, gains=False), known
-        )
+        whiten = whitener(familiar + noise, known)
         passed = familiar @ whiten.T @ whiten
         cleaned = predicted + passed @ np.nan_to_num(value - predicted)
         losses, variance = self.model.estimate(cleaned, passed @ error @ passed.T)
         # At no loss the network is flat, and where the data say nothing so is the filter. Neither is certainty.
-        seen = np.square(whiten @ slopes.T).sum(axis=0) * UNSURE**2
-        unseen = UNSURE**2 * (1 - seen)
-        return losses, np.maximum(variance, unseen * ((losses < 0.01) | (unseen > 0.1**2)))
+        least = 1 / (np.square(whitener(noise, known) @ slopes.T).sum(axis=0) + UNSURE**-2)
+        return losses, np.maximum(variance, least * ((losses < 0.01) | (least > 0.1**2)))
 
     def _checked(self, value: Array, error: Array, losses: Array, half_widths: Array) -> Diagnosis:
         claimed = losses > np.maximum(half_widths, 0.01)
@@ -106,7 +104,7 @@ class Locator:
                 losses, half_widths, site.x_m if within else (worst.from_m + worst.to_m) / 2, None, predicted
             )
         if not alone:
-            return Diagnosis(None, half_widths)
+            return Diagnosis()
         # One stretch explains it. The network's answer stands if it blames only zones which that touches.
         touched = np.array([zone.from_m < site.to_m and site.from_m < zone.to_m for zone in self._zones])
         stands = claimed.any() and within and not (claimed & ~touched).any()

@@ -198,8 +198,10 @@ def _require_consistent(
             )
     scorer = Scorer(layout, structure.window_s, structure.false_alarms_per_year)
 
+    doubt = np.mean([measure(row.sighting, setup).doubt for row in rows], axis=0)
+
     def score(step: Change) -> float:
-        return scorer.score(step, layout.shift(step.value) ** 2 * layout.uneven)[0]
+        return scorer.score(step, np.diag(2 * doubt) + layout.shift(step.value) ** 2 * layout.uneven)[0]
 
     scores = np.zeros(len(rows) - 1)
     for i in range(1, len(rows)):

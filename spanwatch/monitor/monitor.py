@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from spanwatch.config import Structure
-from spanwatch.modal.results import Fault, describe
+from spanwatch.modal.results import describe
 from spanwatch.modal.window import Sighting, Window
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import measure
@@ -19,16 +19,16 @@ from spanwatch.monitor.assessment import Assessment, Finding
 from spanwatch.monitor.discovery import discover, hop_number, new_window
 from spanwatch.monitor.events import EventWatch
 from spanwatch.monitor.steps import StepWatch
+from spanwatch.monitor.upkeep import Upkeep, maintenance, noisy
 from spanwatch.monitor.verdict import Judge
-from spanwatch.samples import NS, Array, Hop, Reading, Stream, Temperature
+from spanwatch.samples import NS, Hop, Reading, Stream, Temperature
 
 if TYPE_CHECKING:
     from spanwatch.models.model import Model
 
 SILENCE_S = 300  # without data, or without modes, before that raises an alert
 SHORTEST = 1 / 20  # of a window: no verdict rests on less
-NOISY = np.log(4)  # a sensor's usual level against the others', beyond the baseline's
-MAINTENANCE = {"dead", "stuck", "gain", "polarity", "swap", "skew", "noise", "inconsistent"}
+UNSIZED = 0.2  # the width of an interval that no longer sizes a loss
 
 
 class Monitor:
@@ -36,7 +36,7 @@ class Monitor:
         self, structure: Structure, baseline: Baseline | None = None, model: "Model | None" = None
     ) -> None:
         self.structure, self.aligner = structure, Aligner(structure)
-        self._thermometry = Thermometry()
+        self._thermometry, self._upkeep = Thermometry(), Upkeep()
         self._temperatures = np.zeros((structure.window_hops, 2, len(LAGS_S)))  # by hop, in a ring
         self._unassigned: deque[Hop] = deque(maxlen=structure.window_hops)  # kept while there is no baseline
         self._baseline: Baseline | None = None
@@ -137,24 +137,25 @@ class Monitor:
             draft = replace(draft, reason="no modes are found")
         self._assessed_ns = time_ns
         findings = [*draft.findings, *(self._events.findings(draft) if self._events else ())]
-        findings += [self._maintenance(fault) for fault in draft.faults if fault.kind in MAINTENANCE]
+        findings += maintenance(draft.faults, [name for name, z in draft.zones.items() if z.high - z.low > UNSIZED])
         if self._baseline and time_ns - self._modes_ns >= SILENCE_S * NS:
             findings.append(Finding("silence", "modes", "warning", "data arrives, but the modes are lost"))
         return replace(draft, findings=tuple(findings))
 
     def _verdict(self, draft: Assessment, window: Window, sighting: Sighting, fresh_s: float) -> Assessment:
-        faults: list[Fault] = []
-        if self._baseline and self._judge:
-            sighting, faults = repaired(sighting, window.setup, self.structure.sensor_ids)
-            steady = self._steps is None or self._steps.memory.suspected is None or self._assessed_ns is None
-            named = {fault.sensor for fault in [*draft.faults, *faults]}
-            faults = [*faults, *(f for f in self._noisy(window) if f.sensor not in named)] if steady else []
+        if self._baseline and self._judge and self._steps:
+            names = self.structure.sensor_ids
+            sighting, rewired = repaired(sighting, window.setup, names)
             hops = np.arange(window.first, window.last + 1) % len(self._temperatures)
             temperatures = self._temperatures[hops[window.filled[hops]]].mean(axis=0)
             celsius = float(self._thermometry.lagged_c[0]) if np.isfinite(temperatures[0, 0]) else None
-            draft = replace(draft, faults=(*draft.faults, *faults), temperature_c=celsius)
+            draft = replace(draft, faults=(*draft.faults, *rewired), temperature_c=celsius)
             change = self._baseline.change(measure(sighting, window.setup), sighting.seconds)
+            steady = self._steps.memory.suspected is None or self._assessed_ns is None
             draft = self._judge.judge(draft, change, temperatures, fresh_s, steady)
+            loud = noisy((window.levels() - self._baseline.levels) * sighting.sensors, names, draft.faults)
+            faults = self._upkeep.confirmed((*draft.faults, *loud), fresh_s * steady, self.structure.window_s)
+            draft = replace(draft, faults=faults)
         modes = describe(sighting.modes.scaled(sighting.sensors))
         return replace(draft, modes=dict(zip((sighting.tracks + 1).tolist(), modes, strict=True)))
 
@@ -162,21 +163,6 @@ class Monitor:
         assert self._window and self._judge
         self._window.drop_before(hop)
         self._judge.restart()
-
-    def _noisy(self, window: Window) -> list[Fault]:
-        assert self._baseline
-        excess: Array = window.levels() - self._baseline.levels
-        return [
-            Fault(
-                self.structure.sensor_ids[i],
-                "noise",
-                f"it is {np.exp(excess[i]):.0f} times as loud as it was",
-            )
-            for i in np.flatnonzero((excess > NOISY) & np.isfinite(window.setup.shapes[0]))
-        ]
-
-    def _maintenance(self, fault: Fault) -> Finding:
-        return Finding("sensor", fault.sensor, "warning", f"sensor {fault.sensor}: {fault.detail}")
 
     def _seek_modes(self, time_ns: int) -> None:
         """Without a baseline, identify afresh at the first window, and whenever one has passed without modes."""

@@ -15,6 +15,7 @@ from spanwatch.models.change import Change, measure
 from spanwatch.models.detector import Scorer
 
 RECENT = 1 / 16  # of a window
+WEATHER_SHIFT = 0.001  # the spread of the shift that all frequencies share, within a window
 
 
 @dataclass
@@ -52,7 +53,7 @@ class StepWatch:
         return None
 
     def _change(self, sighting: Sighting) -> Change:
-        return self._baseline.change(measure(sighting, self._window.setup, repeatable=True), sighting.seconds)
+        return self._baseline.change(measure(sighting, self._window.setup), sighting.seconds)
 
     def _differs(self, before: Change, sighting: Sighting | None) -> bool:
         if sighting is None:
@@ -61,4 +62,5 @@ class StepWatch:
         step = Change(now.value - before.value, now.covariance + before.covariance)
         if np.isnan(step.value[: layout.modes]).all():
             return False
-        return self._scorer.score(step, np.zeros_like(step.covariance), gains=False)[0] > 1
+        weather = WEATHER_SHIFT**2 * np.outer(layout.uniform, layout.uniform)
+        return self._scorer.score(step, weather, gains=False)[1] > 1

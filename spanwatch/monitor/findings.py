@@ -1,0 +1,42 @@
+"""A verdict of damage in words, with its level."""
+
+from spanwatch.config import Structure
+from spanwatch.models.scan import Explanation
+from spanwatch.monitor.assessment import Finding, Level, Loss
+
+LOSS_PER_FALL = 15  # with no estimate of the loss: about what a fall in frequency means, for a short stretch
+LEAST_LOSS = 0.01
+
+
+def local_damage(structure: Structure, zones: dict[str, Loss], elsewhere: Explanation | None, fall: float) -> list[Finding]:
+    """The worst first. `fall` is that of the frequency which has fallen most."""
+    findings = [
+        Finding("damage", name, _level(structure, zone.loss), f"{name} has lost {zone.loss:.0%} of its stiffness ({zone.low:.0%} to {zone.high:.0%})", zone.loss)
+        for name, zone in sorted(zones.items(), key=lambda item: -item[1].loss)
+        if zone.low > LEAST_LOSS
+    ]
+    if findings:
+        return findings
+    level = _level(structure, LOSS_PER_FALL * abs(fall))
+    if elsewhere is None:
+        summary = f"the modes have changed as no weather or sensor fault explains, one frequency by {-fall:+.1%}"
+        return [Finding("damage", "", level, summary)]
+    site, loss = elsewhere.site, elsewhere.severity
+    if site.kind == "deck":
+        summary = f"the deck has lost about {loss:.0%} of its stiffness from {site.from_m:.1f} to {site.to_m:.1f} m"
+        return [Finding("damage", "", _level(structure, loss), summary, loss)]
+    cause = "has softened, as by scour or a failed bearing" if site.kind == "softened support" else "has seized"
+    return [Finding("damage", site.name, level, f"{site.name}, at {site.x_m:g} m, {cause}")]
+
+
+def uniform_damage(structure: Structure, loss: float, fall: float) -> Finding:
+    """`fall` is the one that all frequencies share."""
+    summary = (
+        f"all frequencies are {fall:.1%} below the baseline, further or sooner than the weather explains: "
+        "stiffness is lost everywhere, or mass is added"
+    )
+    return Finding("stiffness", "", _level(structure, loss), summary, max(loss, 0))
+
+
+def _level(structure: Structure, loss: float) -> Level:
+    return "critical" if loss >= structure.critical_loss else "warning"
