@@ -20,6 +20,7 @@ COMMANDS = {
     "train": "train the network for a structure",
     "run": "run the daemon",
     "assess": "give the daemon's verdicts on recordings",
+    "trend": "detect change in a table of frequencies",
     "simulate": "make synthetic data, to MQTT or to a file",
     "replay": "publish recordings to MQTT",
     "status": "show the present state",

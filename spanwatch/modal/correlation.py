@@ -7,7 +7,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from spanwatch.modal import excitation
 from spanwatch.modal.bands import Band
 from spanwatch.samples import Array
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from spanwatch.errors import InputError
 from spanwatch.modal import selection
 from spanwatch.modal.realisation import Estimates, Method, Realisation
-from spanwatch.modal.results import Diagram, Fault, Identification, Mode, Rejection, describe
+from spanwatch.modal.results import Diagram, Fault, Identification, Mode, Rejection
 from spanwatch.modal.selection import Candidate
-from spanwatch.modal.shapes import clock_skews
+from spanwatch.modal.shapes import clock_skews, describe
 from spanwatch.modal.survey import Survey
 from spanwatch.samples import Array
 

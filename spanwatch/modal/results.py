@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec import Struct
 
-from spanwatch.modal.realisation import Estimates
-from spanwatch.modal.shapes import aligned, nearest_real
 from spanwatch.samples import Array
 
 
@@ -54,27 +51,3 @@ class Identification:
     faults: tuple[Fault, ...]
     rejected: tuple[Rejection, ...]
     diagram: Diagram
-
-
-def describe(modes: Estimates) -> tuple[Mode, ...]:
-    """Continuous poles and complex shapes, with each group's pull on them, as real modes."""
-    s, omega, relative = modes.s, np.abs(modes.s), modes.s_pull / modes.s
-    shapes, shape_pull = (
-        part.real for part in aligned(modes.shapes, modes.shape_pull, nearest_real(modes.shapes))
-    )
-    numbers = (
-        omega / (2 * np.pi),
-        omega / (2 * np.pi) * np.linalg.norm(relative.real, axis=0),
-        -s.real / omega,
-        s.imag / omega * np.linalg.norm(relative.imag, axis=0),
-    )
-    rows = zip(
-        np.transpose(numbers).tolist(),
-        shapes.tolist(),
-        np.linalg.norm(shape_pull, axis=0).tolist(),
-        strict=True,
-    )
-    return tuple(
-        Mode(hz, hz_sd, damping, damping_sd, tuple(shape), tuple(sd))
-        for (hz, hz_sd, damping, damping_sd), shape, sd in rows
-    )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spanwatch.modal.realisation import Estimates
+from spanwatch.modal.results import Mode
 from spanwatch.samples import Array
 
 MAX_SKEW_S = 0.06
@@ -32,6 +33,30 @@ def nearest_real(shapes: Array) -> Array:
     """The real shapes that lie closest to these, with their largest entry at 1."""
     real = (shapes * np.exp(-0.5j * np.angle((shapes**2).sum(axis=1, keepdims=True)))).real
     return real / np.take_along_axis(real, np.abs(real).argmax(axis=1)[:, None], axis=1)  # type: ignore[no-any-return]
+
+
+def describe(modes: Estimates) -> tuple[Mode, ...]:
+    """Continuous poles and complex shapes, with each group's pull on them, as real modes."""
+    s, omega, relative = modes.s, np.abs(modes.s), modes.s_pull / modes.s
+    shapes, shape_pull = (
+        part.real for part in aligned(modes.shapes, modes.shape_pull, nearest_real(modes.shapes))
+    )
+    numbers = (
+        omega / (2 * np.pi),
+        omega / (2 * np.pi) * np.linalg.norm(relative.real, axis=0),
+        -s.real / omega,
+        s.imag / omega * np.linalg.norm(relative.imag, axis=0),
+    )
+    rows = zip(
+        np.transpose(numbers).tolist(),
+        shapes.tolist(),
+        np.linalg.norm(shape_pull, axis=0).tolist(),
+        strict=True,
+    )
+    return tuple(
+        Mode(hz, hz_sd, damping, damping_sd, tuple(shape), tuple(sd))
+        for (hz, hz_sd, damping, damping_sd), shape, sd in rows
+    )
 
 
 def clock_skews(modes: Estimates) -> Array:

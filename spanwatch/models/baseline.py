@@ -21,7 +21,7 @@ PRIOR_GROUPS = 10  # the baseline's sampling error counts as this many groups be
 @dataclass(frozen=True)
 class Baseline:
     sample_rate_hz: float
-    sensors: tuple[Sensor, ...]
+    sensor_places: tuple[Sensor, ...]
     setup: Setup
     normal: Normal
     history: History  # kept, so that the baseline can be extended
@@ -58,6 +58,6 @@ class Baseline:
     def load(path: Path, structure: Structure) -> "Baseline":
         baseline = archive.load(path, Baseline)
         archive.require_same(
-            baseline, structure, ("sample_rate_hz", "sensors"), path, "run `spanwatch baseline` again"
+            baseline, structure, ("sample_rate_hz", "sensor_places"), path, "run `spanwatch baseline` again"
         )
         return baseline

@@ -101,7 +101,9 @@ class Environment:
         swing = layout.shift(curve.at(celsius + doubt_c)[0] - curve.at(celsius - doubt_c)[0]) / 4
         shift_sd = float(np.hypot(SHIFT_PER_C_SD * (warmer + colder + doubt_c), swing))
         # Cold stiffens, and frost by any amount. Only a fall is held against the structure.
-        explained = max((shift > 0) * layout.shared_shift(residual) + SHIFT_PER_C * warmer + abs(swing) - SLIGHT_SHIFT, 0)
+        explained = max(
+            (shift > 0) * layout.shared_shift(residual) + SHIFT_PER_C * warmer + abs(swing) - SLIGHT_SHIFT, 0
+        )
         spread = (
             learned + explained**2 * layout.uneven + shift_sd**2 * np.outer(layout.uniform, layout.uniform)
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.modal.window import Setup, Sighting, Window
+from spanwatch.modal.window import Setup, Sighting
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import Change, Layout, Measurement, measure
 from spanwatch.models.detector import Detector, Scorer, learn_normal
@@ -83,7 +83,7 @@ def learn_baseline(
         sampling = share * sampling + (1 - share) * extending.normal.sampling
         levels, peaks = share * levels + (1 - share) * extending.levels, np.maximum(peaks, extending.peaks)
     normal = learn_normal(history, sampling, layout)
-    return Baseline(structure.sample_rate_hz, structure.sensors, setup, normal, history, levels, peaks)
+    return Baseline(structure.sample_rate_hz, structure.sensor_places, setup, normal, history, levels, peaks)
 
 
 def _aligned(structure: Structure, stream: Stream) -> Iterator[Hop | Temperature]:

@@ -8,10 +8,18 @@ LOSS_PER_FALL = 15  # with no estimate of the loss: about what a fall in frequen
 LEAST_LOSS = 0.01
 
 
-def local_damage(structure: Structure, zones: dict[str, Loss], elsewhere: Explanation | None, fall: float) -> list[Finding]:
+def local_damage(
+    structure: Structure, zones: dict[str, Loss], elsewhere: Explanation | None, fall: float
+) -> list[Finding]:
     """The worst first. `fall` is that of the frequency which has fallen most."""
     findings = [
-        Finding("damage", name, _level(structure, zone.loss), f"{name} has lost {zone.loss:.0%} of its stiffness ({zone.low:.0%} to {zone.high:.0%})", zone.loss)
+        Finding(
+            "damage",
+            name,
+            _level(structure, zone.loss),
+            f"{name} has lost {zone.loss:.0%} of its stiffness ({zone.low:.0%} to {zone.high:.0%})",
+            zone.loss,
+        )
         for name, zone in sorted(zones.items(), key=lambda item: -item[1].loss)
         if zone.low > LEAST_LOSS
     ]
@@ -19,13 +27,19 @@ def local_damage(structure: Structure, zones: dict[str, Loss], elsewhere: Explan
         return findings
     level = _level(structure, LOSS_PER_FALL * abs(fall))
     if elsewhere is None:
-        summary = f"the modes have changed as no weather or sensor fault explains, one frequency by {-fall:+.1%}"
+        summary = (
+            f"the modes have changed as no weather or sensor fault explains, one frequency by {-fall:+.1%}"
+        )
         return [Finding("damage", "", level, summary)]
     site, loss = elsewhere.site, elsewhere.severity
     if site.kind == "deck":
-        summary = f"the deck has lost about {loss:.0%} of its stiffness from {site.from_m:.1f} to {site.to_m:.1f} m"
+        summary = (
+            f"the deck has lost about {loss:.0%} of its stiffness from {site.from_m:.1f} to {site.to_m:.1f} m"
+        )
         return [Finding("damage", "", _level(structure, loss), summary, loss)]
-    cause = "has softened, as by scour or a failed bearing" if site.kind == "softened support" else "has seized"
+    cause = (
+        "has softened, as by scour or a failed bearing" if site.kind == "softened support" else "has seized"
+    )
     return [Finding("damage", site.name, level, f"{site.name}, at {site.x_m:g} m, {cause}")]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from spanwatch.config import Structure
-from spanwatch.modal.results import describe
+from spanwatch.modal.shapes import describe
 from spanwatch.modal.window import Sighting, Window
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import measure
@@ -137,7 +137,9 @@ class Monitor:
             draft = replace(draft, reason="no modes are found")
         self._assessed_ns = time_ns
         findings = [*draft.findings, *(self._events.findings(draft) if self._events else ())]
-        findings += maintenance(draft.faults, [name for name, z in draft.zones.items() if z.high - z.low > UNSIZED])
+        findings += maintenance(
+            draft.faults, [name for name, z in draft.zones.items() if z.high - z.low > UNSIZED]
+        )
         if self._baseline and time_ns - self._modes_ns >= SILENCE_S * NS:
             findings.append(Finding("silence", "modes", "warning", "data arrives, but the modes are lost"))
         return replace(draft, findings=tuple(findings))

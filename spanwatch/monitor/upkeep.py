@@ -9,8 +9,17 @@ from spanwatch.modal.results import Fault
 from spanwatch.monitor.assessment import Finding
 from spanwatch.samples import Array
 
-INFERRED = {"gain", "polarity", "swap", "skew", "noise", "inconsistent"}  # from the modes, not seen in the samples
-LASTING = 1 / 8  # of a window: damage that is still filling the window can look like a sensor's fault for less
+INFERRED = {
+    "gain",
+    "polarity",
+    "swap",
+    "skew",
+    "noise",
+    "inconsistent",
+}  # from the modes, not seen in the samples
+LASTING = (
+    1 / 8
+)  # of a window: damage that is still filling the window can look like a sensor's fault for less
 NOISY = np.log(4)
 
 
@@ -21,7 +30,9 @@ class Upkeep:
     def confirmed(self, faults: Sequence[Fault], fresh_s: float, window_s: float) -> tuple[Fault, ...]:
         suspects = {fault.sensor for fault in faults if fault.kind in INFERRED}
         self.held_s = {sensor: self.held_s.get(sensor, 0) + fresh_s for sensor in suspects}
-        return tuple(f for f in faults if f.kind not in INFERRED or self.held_s[f.sensor] >= LASTING * window_s)
+        return tuple(
+            f for f in faults if f.kind not in INFERRED or self.held_s[f.sensor] >= LASTING * window_s
+        )
 
 
 def noisy(excess: Array, names: Sequence[str], explained: Iterable[Fault]) -> list[Fault]:

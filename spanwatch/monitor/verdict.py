@@ -90,8 +90,12 @@ class Judge:
             fall = -float(max(np.nan_to_num(settled.value[: layout.modes]), key=abs))
             found = findings.local_damage(self._structure, draft.zones, diagnosis.elsewhere, fall)
         else:
-            found = [findings.uniform_damage(self._structure, -math.expm1(2 * shift), -layout.shift(change.value))]
-        return replace(draft, state="damaged", reason=found[0].summary, findings=tuple(found) if steady else ())
+            found = [
+                findings.uniform_damage(self._structure, -math.expm1(2 * shift), -layout.shift(change.value))
+            ]
+        return replace(
+            draft, state="damaged", reason=found[0].summary, findings=tuple(found) if steady else ()
+        )
 
     def restart(self) -> None:
         """The window now begins after a sudden change."""

@@ -1,0 +1,24 @@
+"""The keys of `config.toml`, their defaults and their checks."""
+
+from pathlib import Path
+
+from spanwatch.config.loading import load_config
+from spanwatch.config.service import Alerts, Config, Http, InfluxDB, Mqtt, Retention
+from spanwatch.config.structure import Beam, Sensor, Structure, Zone
+
+__all__ = [
+    "EXAMPLES",
+    "Alerts",
+    "Beam",
+    "Config",
+    "Http",
+    "InfluxDB",
+    "Mqtt",
+    "Retention",
+    "Sensor",
+    "Structure",
+    "Zone",
+    "load_config",
+]
+
+EXAMPLES = Path(__file__).parent.with_name("examples")

@@ -1,0 +1,48 @@
+"""The keys that describe the daemon and what it talks to."""
+
+from typing import Literal
+
+from msgspec import field
+
+from spanwatch.config.structure import Structure
+from spanwatch.config.tables import Positive, Table
+
+
+class Mqtt(Table, frozen=True):
+    url: str = "mqtt://127.0.0.1:1883"
+    version: Literal["5", "3.1.1"] = "5"
+
+
+class InfluxDB(Table, frozen=True):
+    url: str
+    bucket: str = "spanwatch"
+    api: Literal["v1", "v2"] = "v2"
+    org: str = "spanwatch"
+
+
+class Http(Table, frozen=True):
+    listen: str = "127.0.0.1:9470"
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host, int(port)
+
+
+class Alerts(Table, frozen=True):
+    notify: tuple[str, ...] = ()
+
+
+class Retention(Table, frozen=True):
+    samples_days: Positive = 7.0
+    results_days: Positive = 90.0
+
+
+class Config(Table, frozen=True):
+    structures: tuple[Structure, ...]
+    state_dir: str = "state"
+    mqtt: Mqtt = field(default_factory=Mqtt)
+    influxdb: InfluxDB | None = None
+    http: Http = field(default_factory=Http)
+    alerts: Alerts = field(default_factory=Alerts)
+    retention: Retention = field(default_factory=Retention)

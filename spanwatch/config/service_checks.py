@@ -1,0 +1,39 @@
+"""What can be wrong with a config. Each problem reads `key: cause; remedy`, and none repeats a URL."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from spanwatch.config.service import Config
+from spanwatch.config.structure_checks import structure_problems
+from spanwatch.config.tables import name_problems
+
+
+def inconsistencies(config: Config) -> Iterator[str]:
+    yield from _url("mqtt.url", config.mqtt.url, ("mqtt", "mqtts"), "MQTT", 1883)
+    if config.influxdb:
+        yield from _url("influxdb.url", config.influxdb.url, ("http", "https"), "INFLUXDB", 8086)
+    if not re.fullmatch(r"[\w.-]+:[0-9]{1,5}", config.http.listen) or config.http.address[1] > 65535:
+        yield 'http.listen: not a host and port; write it as "127.0.0.1:9470"'
+    for index, url in enumerate(config.alerts.notify):
+        if "://" not in url:
+            yield f'alerts.notify[{index}]: not a URL; write an Apprise URL such as "json://HOST/PATH"'
+    if not config.structures:
+        yield "structures: is empty; add a [[structures]] table"
+    yield from name_problems("structures[{}].name", [structure.name for structure in config.structures])
+    for index, structure in enumerate(config.structures):
+        for problem in structure_problems(structure):
+            yield f"structures[{index}].{problem}"
+
+
+def _url(key: str, url: str, schemes: tuple[str, str], service: str, port: int) -> Iterator[str]:
+    try:
+        parts = urlsplit(url)
+        host = re.fullmatch(r"[\w:-]{1,63}(\.[\w-]{1,63})*\.?", parts.hostname or "")
+        valid = parts.scheme in schemes and bool(host) and parts.port != 0 and not parts.query
+    except ValueError:
+        valid = False
+    if "@" in url:
+        yield f"{key}: holds credentials; set SPANWATCH_{service}_USERNAME and SPANWATCH_{service}_PASSWORD"
+    elif not valid:
+        yield f'{key}: not a usable URL; write "{schemes[0]}://HOST:{port}", or {schemes[1]}:// for TLS'
