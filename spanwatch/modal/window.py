@@ -8,8 +8,9 @@ import numpy as np
 from spanwatch.modal import bands, screening
 from spanwatch.modal.bands import Band
 from spanwatch.modal.realisation import Estimates, Method, Realisation
-from spanwatch.modal.results import Fault
+from spanwatch.modal.results import Fault, Mode
 from spanwatch.modal.selection import MAX_ORDER
+from spanwatch.modal.shapes import describe
 from spanwatch.modal.sliding import SlidingBand
 from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
@@ -46,6 +47,10 @@ class Sighting:
     sensors: Array  # whether each sensor counts
     seconds: float
 
+    def described(self) -> dict[int, Mode]:
+        """The modes by their identities, counted from 1."""
+        return dict(zip((self.tracks + 1).tolist(), describe(self.modes.scaled(self.sensors)), strict=True))
+
 
 class Window:
     def __init__(self, setup: Setup, fs: float, hop_s: float, hops: int, method: Method = "ssi") -> None:
@@ -57,6 +62,7 @@ class Window:
         self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
         self._known = np.isfinite(setup.shapes).all(axis=0)
         sensors = len(setup.scale)
+        self._wiring = np.eye(sensors)
         self._offset = np.full(sensors, np.nan, np.float32)
         self._spoiled_s = np.full(sensors, OUTAGE_S)  # without a break; a sensor is out until it first works
         # By hop, in a ring:
@@ -112,6 +118,13 @@ class Window:
                 band.forget(old)
         self.first, self._sighted = max(self.first, hop), None
 
+    def rewire(self, wiring: Array) -> bool:
+        """Recognise the modes through `wiring` (channels × sensors) from now on. Returns whether that is new."""
+        if np.abs(wiring - self._wiring).max() < 0.2:
+            return False
+        self._wiring, self._sighted = wiring, None
+        return True
+
     def sight(self, first: int | None = None) -> Sighting | None:
         """The known modes in the whole window, or from the group of hop `first` on; None if none is found."""
         if first is not None:
@@ -120,14 +133,17 @@ class Window:
             sighting = self._sight(self.first)
             if sighting and sighting.sensors.all():
                 self._tracker.follow(
-                    sighting.tracks, np.abs(sighting.modes.s) / (2 * np.pi), sighting.modes.shapes
+                    sighting.tracks,
+                    np.abs(sighting.modes.s) / (2 * np.pi),
+                    sighting.modes.shapes @ self._wiring,
                 )
             self._sighted = (sighting,)
         return self._sighted[0]
 
     def _sight(self, first: int) -> Sighting | None:
         slots = np.arange(first, self.last + 1) % self._length
-        sensors, seconds = ~self._out[slots].any(axis=0), np.count_nonzero(self.filled[slots]) * self._hop_s
+        sensors: Array = ~np.any(self._out[slots], axis=0)
+        seconds = np.count_nonzero(self.filled[slots]) * self._hop_s
         if not sensors.any() or not seconds:
             return None
         parts = [part for band in self._bands if (part := self._sight_band(band, first, sensors))]
@@ -187,7 +203,7 @@ class Window:
             candidates = np.flatnonzero((poles.z.imag > 0) & near & (damping > 0) & (damping < ceiling))
             candidates = candidates[realisation.strengths(poles, candidates) > 1.5]
             matched = self._tracker.match(
-                hz[candidates], poles.shapes[candidates] * self.setup.scale, sensors
+                hz[candidates], poles.shapes[candidates] * self.setup.scale @ self._wiring, sensors
             )
             tracks = np.flatnonzero(wanted & (matched >= 0))
             if len(tracks):

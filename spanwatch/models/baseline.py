@@ -15,6 +15,7 @@ from spanwatch.models.detector import Normal
 from spanwatch.models.environment import History
 from spanwatch.samples import Array
 
+LEARNING_DAYS = 14
 PRIOR_GROUPS = 10  # the baseline's sampling error counts as this many groups beside a window's own
 
 
@@ -25,6 +26,7 @@ class Baseline:
     setup: Setup
     normal: Normal
     history: History  # kept, so that the baseline can be extended
+    doubt: Array  # the usual one
     levels: Array  # see `Window.levels`
     peaks: Array  # each sensor's largest swing, in multiples of its scale
 
@@ -43,7 +45,10 @@ class Baseline:
         worse = np.sqrt(np.maximum(np.diag(own) / (np.diag(usual) + 1e-30), 1))  # as in a lull of the traffic
         borrowed = PRIOR_GROUPS / (PRIOR_GROUPS + measurement.groups)
         covariance = (1 - borrowed) * own + borrowed * usual * np.outer(worse, worse)
-        return Change(measurement.value, covariance * (1 + 2 / measurement.groups), doubt=measurement.doubt)
+        # Once the baseline has seen the structure vary, only doubt beyond the usual is news.
+        learned = 1 - 1 / (1 + self.normal.environment.days / LEARNING_DAYS)
+        doubt = np.maximum(measurement.doubt - learned * self.doubt, (1 - learned) * self.doubt)
+        return Change(measurement.value, covariance * (1 + 2 / measurement.groups), doubt=doubt)
 
     def usual_error(self, seconds: float) -> Array:
         """The covariance of a healthy window's residual, in the weather that the baseline has seen."""

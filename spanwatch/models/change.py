@@ -50,10 +50,11 @@ def measure(sighting: Sighting, setup: Setup) -> Measurement:
     log_ratios = np.log(np.abs(modes.s) / (2 * np.pi) / setup.frequency_hz[tracks])
     spread = laid_out((modes.s_pull / modes.s).real, pulls.real, 0.0)
     # A complex shape is the mark of a mode that is less than ideal: coupled to others, or seen by a skewed
-    # clock. A real shape describes it only so well, and its frequency is less sure by a part of its bandwidth.
-    complexity = np.linalg.norm(shapes.imag * sighting.sensors, axis=1) / np.linalg.norm(reference, axis=1)
-    by_mode = (modes.s.real / np.abs(modes.s) * complexity) ** 2
-    by_sensor = (0.3 * shapes.imag) ** 2 + (np.abs(reference) * np.minimum(complexity[:, None], 1) ** 2) ** 2
+    # clock. Its shape is unsure by as much, and its frequency by that part of its bandwidth.
+    unreal = (shapes.imag**2 - 3 * (pulls.imag**2).sum(axis=0)) @ sighting.sensors
+    unreal = np.maximum(unreal, 0)
+    by_mode = (modes.s.real / np.abs(modes.s)) ** 2 * unreal / (reference**2).sum(axis=1)
+    by_sensor = np.outer(unreal / 2, np.ones(len(setup.scale)))
     return Measurement(
         laid_out(log_ratios, shapes.real - reference, np.nan),
         spread.T @ spread,

@@ -46,7 +46,7 @@ class Model:
     weights: list[Array]
     fold_errors: list[float]  # about the mean absolute error, after the short run of each fold
     held_out_error: float = 0.0  # root mean square, at the baseline's noise
-    roughness: float = 0.0  # the network's own error, set so that held-out intervals cover 95 %
+    roughness: float = 0.0  # the network's own error, from held-out scenarios without noise
 
     @cached_property
     def _unprojection(self) -> Array:
@@ -61,7 +61,7 @@ class Model:
         inputs = ((changes - self.centre) @ self.projection.T).astype(np.float32)
         with torch.inference_mode():
             outputs: Array = self._network.forward(torch.from_numpy(inputs).to(device())).cpu().numpy()
-        return np.clip(outputs, 0, 1, dtype=float)
+        return outputs.astype(float).clip(0, 1)
 
     def estimate(self, change: Array, error: Array) -> tuple[Array, Array]:
         """Each zone's loss, and the variance that a measurement error of covariance `error` gives it."""
@@ -98,6 +98,7 @@ def train(structure: Structure, baseline: Baseline, seed: int = 0, quick: bool =
     with tqdm(
         total=count + schedule.steps,
         desc=f"Training {structure.name}",
+        disable=None,
         bar_format="{l_bar}{bar}| {remaining}",
     ) as bar:
         scan = tabulate(twin)
@@ -136,12 +137,11 @@ def train(structure: Structure, baseline: Baseline, seed: int = 0, quick: bool =
 
 def _calibrated(model: Model, changes: Array, truth: Array, error: Array, rng: np.random.Generator) -> Model:
     """Measure the network on scenarios that it never learned from."""
-    noisy = changes + rng.multivariate_normal(np.zeros(len(error)), error, len(changes), check_valid="ignore")
-    losses, variance = map(np.array, zip(*(model.estimate(change, error) for change in noisy), strict=True))
-    unexplained = np.sqrt(np.maximum(((losses - truth) / 1.96) ** 2 - variance, 0))
-    needed = 1.96 * unexplained / replace(model, roughness=1.0).half_widths(losses, 0 * variance)
-    rms = np.sqrt(np.mean((losses - truth) ** 2))
-    return replace(model, held_out_error=float(rms), roughness=float(np.quantile(needed[truth > 0], 0.95)))
+    noise = rng.multivariate_normal(np.zeros(len(error)), error, len(changes), check_valid="ignore")
+    rms = np.sqrt(np.mean((model.predict(changes + noise) - truth) ** 2))
+    losses = model.predict(changes)
+    needed = np.abs(losses - truth) / replace(model, roughness=1.0).half_widths(losses, 0 * losses)
+    return replace(model, held_out_error=float(rms), roughness=float(np.quantile(needed[truth > 0], 0.9)))
 
 
 def _without_temperature(matrix: Array, changes: Array, error: Array, uniform: Array) -> Array:

@@ -19,6 +19,12 @@ class Thermometry:
     lagged_c: Array = field(default_factory=lambda: np.full(len(LAGS_S), np.nan))
     doubt_c: Array = field(default_factory=lambda: np.full(len(LAGS_S), COLD_START_C))
     time_ns: int | None = None
+    fresh: bool = False
+
+    @property
+    def celsius(self) -> float | None:
+        """At the last `advance`, hardly lagged; None without fresh readings."""
+        return float(self.lagged_c[0]) if self.fresh else None
 
     def add(self, reading: Temperature) -> None:
         known = reading.sensor in self.latest or len(self.latest) < MAX_THERMOMETERS
@@ -28,6 +34,7 @@ class Thermometry:
     def advance(self, time_ns: int) -> Array:
         """Two rows, by lag: the temperature at `time_ns` (NaN without fresh readings), and its doubt."""
         fresh = [celsius for at_ns, celsius in self.latest.values() if abs(time_ns - at_ns) < STALE_S * NS]
+        self.fresh = bool(fresh)
         if not fresh:
             return np.full((2, len(LAGS_S)), np.nan)
         now_c = sum(fresh) / len(fresh)

@@ -14,7 +14,7 @@ from spanwatch.models.change import Change, Layout, Measurement, measure
 from spanwatch.models.detector import Detector, Scorer, learn_normal
 from spanwatch.models.environment import History
 from spanwatch.models.thermometry import Thermometry
-from spanwatch.models.wiring import repaired
+from spanwatch.models.wiring import find_repair
 from spanwatch.monitor.align import Aligner
 from spanwatch.monitor.discovery import discover, hop_number, new_window
 from spanwatch.samples import NS, Array, Hop, Stream, Temperature
@@ -74,16 +74,20 @@ def learn_baseline(
         np.median([row.levels for row in rows], axis=0),
         np.max([row.peaks for row in rows], axis=0),
     )
-    _require_consistent(structure, setup, rows, history, sampling, layout)
+    doubt = np.mean(np.array([m.doubt for m in measurements]), axis=0)
+    _require_consistent(structure, setup, rows, history, sampling, doubt, layout)
     if extending:
         _require_unchanged(structure, extending, history, sampling)
         old, share = extending.history, seconds.sum() / (seconds.sum() + extending.history.seconds.sum())
         history = History(*(np.concatenate([vars(old)[name], part]) for name, part in vars(history).items()))
         history = history.rows(np.unique(history.time_ns, return_index=True)[1])
+        doubt = share * doubt + (1 - share) * extending.doubt
         sampling = share * sampling + (1 - share) * extending.normal.sampling
         levels, peaks = share * levels + (1 - share) * extending.levels, np.maximum(peaks, extending.peaks)
     normal = learn_normal(history, sampling, layout)
-    return Baseline(structure.sample_rate_hz, structure.sensor_places, setup, normal, history, levels, peaks)
+    return Baseline(
+        structure.sample_rate_hz, structure.sensor_places, setup, normal, history, doubt, levels, peaks
+    )
 
 
 def _aligned(structure: Structure, stream: Stream) -> Iterator[Hop | Temperature]:
@@ -187,18 +191,24 @@ def _sampling(measurements: list[Measurement], seconds: Array) -> Array:
 
 
 def _require_consistent(
-    structure: Structure, setup: Setup, rows: list[Row], history: History, sampling: Array, layout: Layout
+    structure: Structure,
+    setup: Setup,
+    rows: list[Row],
+    history: History,
+    sampling: Array,
+    doubt: Array,
+    layout: Layout,
 ) -> None:
     """No sensor may have been rewired, and the modes may not jump between windows."""
     for row, following in zip(rows, [*rows[1:], rows[-1]], strict=True):
-        faults, next_faults = (repaired(r.sighting, setup, structure.sensor_ids)[1] for r in (row, following))
+        faults, next_faults = (
+            find_repair(r.sighting, setup, structure.sensor_ids).faults for r in (row, following)
+        )
         if faults and next_faults:
             raise InputError(
                 f"inconsistent data in {row.source}: sensor {faults[0].sensor}: {faults[0].detail}"
             )
     scorer = Scorer(layout, structure.window_s, structure.false_alarms_per_year)
-
-    doubt = np.mean([measure(row.sighting, setup).doubt for row in rows], axis=0)
 
     def score(step: Change) -> float:
         return scorer.score(step, np.diag(2 * doubt) + layout.shift(step.value) ** 2 * layout.uneven)[0]
@@ -228,7 +238,7 @@ def _require_unchanged(structure: Structure, old: Baseline, history: History, sa
     """Damage must not be learned as a new season."""
     detector = Detector(old.normal, old.layout, structure.window_s, structure.false_alarms_per_year)
     alarms = [
-        detector.update(Change(value, sampling / seconds), temperatures, seconds).local > 1
+        detector.update(Change(value, sampling / seconds, doubt=old.doubt), temperatures, seconds).local > 1
         for value, seconds, temperatures in zip(
             history.values, history.seconds, history.temperatures, strict=True
         )

@@ -1,10 +1,8 @@
-"""Notices a sudden change, of the structure or of a sensor, so that the window can let go of what came before.
+"""Notices a sudden change, of the structure or of a sensor, so that the window can let go of the past.
 
 A window that spans a step describes neither side of it. The newest data is therefore identified on its own
 now and then, and a difference from the window before it must show again in data that is newer still.
 """
-
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,38 +16,31 @@ RECENT = 1 / 16  # of a window
 WEATHER_SHIFT = 0.001  # the spread of the shift that all frequencies share, within a window
 
 
-@dataclass
-class StepMemory:
-    earlier: list[tuple[int, Change]] = field(default_factory=list)  # whole windows, by their last hop
-    suspected: int | None = None  # the first hop after a step was seen
-
-
 class StepWatch:
     def __init__(self, structure: Structure, baseline: Baseline, window: Window) -> None:
         self._baseline, self._window = baseline, window
         self._scorer = Scorer(baseline.layout, structure.window_s, structure.false_alarms_per_year)
-        self._stride = window.group_hops * max(
-            round(RECENT * structure.window_hops / window.group_hops / 2), 1
-        )
-        self.memory = StepMemory()
+        groups = structure.window_hops / window.group_hops
+        self._stride = window.group_hops * max(round(RECENT * groups / 2), 1)
+        self._earlier: list[tuple[int, Change]] = []  # whole windows, by their last hop
+        self.suspected: int | None = None  # the first hop after a step was seen
 
     def look(self) -> int | None:
         """Call after each hop. Returns the first hop after a step, once that is certain."""
-        window, memory = self._window, self.memory
+        window = self._window
         first = window.last + 1 - 2 * self._stride
         if first % self._stride or first < window.first:
             return None
-        before = [change for last, change in memory.earlier if window.first <= last < first]
-        if memory.suspected is None:
-            if whole := window.sight():
-                memory.earlier = [*memory.earlier[-3:], (window.last, self._change(whole))]
-            if before and self._differs(before[0], window.sight(first)):
-                memory.suspected, memory.earlier = window.last + 1, [(first - 1, before[0])]
-        elif first >= memory.suspected:
-            step, self.memory = memory.suspected, StepMemory()
-            if before and self._differs(before[0], window.sight(step)):
+        before = next((change for last, change in self._earlier if window.first <= last < first), None)
+        if self.suspected is None:
+            if before and self._differs(before, window.sight(first)):
+                self.suspected, self._earlier = window.last + 1, [(first - 1, before)]
+            elif whole := window.sight():
+                self._earlier = [*self._earlier[-3:], (window.last, self._change(whole))]
+        elif first >= self.suspected:
+            step, self.suspected = self.suspected, None
+            if before and self._differs(before, window.sight(step)):
                 return step
-            self.memory.earlier = memory.earlier
         return None
 
     def _change(self, sighting: Sighting) -> Change:

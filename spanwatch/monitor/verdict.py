@@ -43,13 +43,16 @@ class Standing:
 
 class Judge:
     def __init__(self, structure: Structure, baseline: Baseline, model: "Model | None") -> None:
-        self._structure, self._layout = structure, baseline.layout
+        self._structure, self._baseline, self._layout = structure, baseline, baseline.layout
         self.detector = Detector(
             baseline.normal, baseline.layout, structure.window_s, structure.false_alarms_per_year
         )
-        self.locator = Locator(structure, baseline, model) if model else None
         self._indicator = indicator.published(structure.sensors, baseline.layout)
         self.standing = Standing()
+        self.use(model)
+
+    def use(self, model: "Model | None") -> None:
+        self.locator = Locator(self._structure, self._baseline, model) if model else None
 
     def judge(
         self, draft: Assessment, change: Change, temperatures: Array, fresh_s: float, steady: bool
@@ -122,7 +125,7 @@ class Judge:
         if not evidence.testable:
             return "too few sensors or modes to tell local damage from the weather"
         if evidence.expectation.unseen:
-            return "unseen weather: no local damage shows, but the structure is stiffer than the baseline has seen"
+            return "unseen weather: no damage shows, but the structure is stiffer than it has been"
         return None
 
     def _drifted(self, unexplained: Change, evidence: Evidence) -> tuple[Fault, ...]:
