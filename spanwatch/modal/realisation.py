@@ -164,7 +164,7 @@ class Realisation:
         shape_pull = decays[:, :, 0] + (misfit / gaps[:, None]) @ poles.shapes
         shape_pull -= share[..., None] * poles.shapes[chosen, None]
         s_pull = misfit[modes, :, chosen] / z[:, None] * poles.fs
-        leverage = 1 / (1 - np.clip(share.real, 0, 0.9))
+        leverage = (1 - np.clip(share.real, 0, 0.95)) ** -0.5
 
         return Estimates(
             poles.s[chosen],

@@ -42,13 +42,16 @@ class Baseline:
     def change(self, measurement: Measurement, seconds: float) -> Change:
         """A window has too few groups to know its own error, so it borrows some from the baseline."""
         own, usual = measurement.covariance, self.normal.sampling / seconds
-        worse = np.sqrt(np.maximum(np.diag(own) / (np.diag(usual) + 1e-30), 1))  # as in a lull of the traffic
+        # In a lull of the traffic a whole mode is less sure than usual, however few groups show it.
+        modes, ratios = self.layout.modes, np.diag(own) / (np.diag(usual) + 1e-30)
+        by_shape = ratios[modes:].reshape(modes, -1).mean(axis=1).repeat(len(self.sensor_places))
+        worse = np.sqrt(np.maximum(np.append(ratios[:modes], by_shape) / 2, 1))
         borrowed = PRIOR_GROUPS / (PRIOR_GROUPS + measurement.groups)
         covariance = (1 - borrowed) * own + borrowed * usual * np.outer(worse, worse)
         # Once the baseline has seen the structure vary, only doubt beyond the usual is news.
         learned = 1 - 1 / (1 + self.normal.environment.days / LEARNING_DAYS)
         doubt = np.maximum(measurement.doubt - learned * self.doubt, (1 - learned) * self.doubt)
-        return Change(measurement.value, covariance * (1 + 2 / measurement.groups), doubt=doubt)
+        return Change(measurement.value, covariance * (1 + 8 / measurement.groups**2), doubt=doubt)
 
     def usual_error(self, seconds: float) -> Array:
         """The covariance of a healthy window's residual, in the weather that the baseline has seen."""

@@ -53,8 +53,9 @@ def measure(sighting: Sighting, setup: Setup) -> Measurement:
     # clock. Its shape is unsure by as much, and its frequency by that part of its bandwidth.
     unreal = (shapes.imag**2 - 3 * (pulls.imag**2).sum(axis=0)) @ sighting.sensors
     unreal = np.maximum(unreal, 0)
+    unreal += np.sort(unreal)[len(unreal) * 2 // 3] * (len(unreal) > 3)  # what spoils many modes spares none
     by_mode = (modes.s.real / np.abs(modes.s)) ** 2 * unreal / (reference**2).sum(axis=1)
-    by_sensor = np.outer(unreal / 2, np.ones(len(setup.scale)))
+    by_sensor = np.outer(unreal, np.ones(len(setup.scale)))
     return Measurement(
         laid_out(log_ratios, shapes.real - reference, np.nan),
         spread.T @ spread,
@@ -87,7 +88,7 @@ class Layout:
         """How much of `shift` nearly all modes share. Weather moves them all; local damage spares some."""
         known = value[: self.modes][np.isfinite(value[: self.modes])]
         along = np.sort(known * np.sign(known.sum()))
-        return float(np.clip(1.5 * along[len(along) // 4], 0, along.mean()))
+        return float(np.clip(1.5 * along[(3 * len(along) - 2) // 8], 0, along[len(along) // 2]))
 
     def shapes_of(self, value: Array) -> Array:
         shapes: Array = self.shapes + np.nan_to_num(value[self.modes :]).reshape(self.shapes.shape)

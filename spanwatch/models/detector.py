@@ -142,7 +142,9 @@ def chi_squares(
     change: Change, spread: Array, layout: Layout, gains: bool = True
 ) -> tuple[float, float, float]:
     """χ² with any shared shift allowed, χ² without, and the degrees of freedom of the former."""
-    noise = change.covariance + spread + layout.floor
+    # A covariance from few groups is too sure of some directions, the more so the more entries it has.
+    loading = min(layout.size / 200, 0.5) * np.diag(np.diag(change.covariance))
+    noise = change.covariance + loading + spread + layout.floor
     whiten = whitener(noise + layout.harmless(change.value, gains), np.isfinite(change.value))
     residual, uniform = whiten @ np.nan_to_num(change.value), whiten @ layout.uniform
     total = float(residual @ residual)

@@ -120,7 +120,8 @@ class Environment:
         learned += change.doubt * np.eye(layout.size)
         low, high = self.shift_range
         beyond = driver - float(np.clip(driver, low, high))
-        shared = min(layout.shared_shift(change.value - expected), abs(max(beyond, -self.margin)))
+        shared = layout.shared_shift(change.value - expected) * (beyond != 0)
+        shared = min(shared, self.margin) if beyond < 0 else shared
         spread = learned + max(shared - SLIGHT_SHIFT, 0) ** 2 * layout.uneven
         too_soft = max(-beyond, 0) / self.margin
         return Expectation(
@@ -196,6 +197,9 @@ def _fit(
         rows = 1 / (near @ near)
         scatter = (residuals.T * near) @ residuals * rows / max(rows - 1, 1)
         excess = _excess(scatter, sampling * (near @ (1 / seconds)), rows)
+        excess += min(len(excess) / rows, 1) ** 2 * np.diag(
+            np.diag(excess)
+        )  # few rows show few of its directions
         spreads.append(excess * (1 + 1 / rows) + sampling / (hat @ seconds))  # the curve has its own error
     return Curve(knots, fitted, np.array(spreads)), weights @ residuals**2 / weights.sum()
 

@@ -141,7 +141,9 @@ def _calibrated(model: Model, changes: Array, truth: Array, error: Array, rng: n
     rms = np.sqrt(np.mean((model.predict(changes + noise) - truth) ** 2))
     losses = model.predict(changes)
     needed = np.abs(losses - truth) / replace(model, roughness=1.0).half_widths(losses, 0 * losses)
-    return replace(model, held_out_error=float(rms), roughness=float(np.quantile(needed[truth > 0], 0.9)))
+    return replace(
+        model, held_out_error=float(rms), roughness=float(np.median(needed[truth > 0]) * 1.96 / 0.6745)
+    )
 
 
 def _without_temperature(matrix: Array, changes: Array, error: Array, uniform: Array) -> Array:

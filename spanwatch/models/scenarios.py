@@ -36,22 +36,20 @@ def draw_scenarios(
         damages.append(_draw_damage(twin, zones, rng))
         modes.append(twin.modes(damages[-1]))
         advance()
-    damage, (hz, shapes), families = (
-        np.array(damages),
-        map(np.array, zip(*modes, strict=True)),
-        np.arange(count),
-    )
+    damage, families = np.array(damages), np.arange(count)
+    hz, shapes = map(np.array, zip(*modes, strict=True))
     if mirror:
-        # Damage is mirrored element by element. It need not land in a zone: the labels say where it did.
+        # Damage is mirrored element by element, and the labels are derived from where it lands. An image
+        # that leaves the zones is for the scan to explain, not the network.
         image = damage[:, mirror.parts]
-        watched = sum(twin.beam.damaged(twin.beam.intact(), z.from_m, z.to_m, 0.5) for z in zones) > np.zeros(
-            1
+        watched = np.any(
+            [twin.beam.damaged(twin.beam.intact(), z.from_m, z.to_m, 0.5) for z in zones], axis=0
         )
-        kept = ~(image[:, ~watched] > 0).any(axis=1)
-        damage, hz = np.concatenate([damage, image[kept]]), np.concatenate([hz, hz[kept]])
-        shapes, families = (
+        kept = ~image[:, ~watched].any(axis=1)
+        damage, families = np.concatenate([damage, image[kept]]), np.append(families, families[kept])
+        hz, shapes = (
+            np.concatenate([hz, hz[kept]]),
             np.concatenate([shapes, shapes[kept][..., mirror.sensors]]),
-            np.append(families, families[kept]),
         )
     losses = np.column_stack([twin.beam.zone_loss(damage, zone) for zone in zones])
     return Scenarios(twin.changes(hz, shapes), losses, families)

@@ -74,7 +74,7 @@ def learn_baseline(
         np.median([row.levels for row in rows], axis=0),
         np.max([row.peaks for row in rows], axis=0),
     )
-    doubt = np.mean(np.array([m.doubt for m in measurements]), axis=0)
+    doubt = np.median(np.array([m.doubt for m in measurements]), axis=0)
     _require_consistent(structure, setup, rows, history, sampling, doubt, layout)
     if extending:
         _require_unchanged(structure, extending, history, sampling)
