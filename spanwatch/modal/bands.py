@@ -42,7 +42,7 @@ class Band:
     @property
     def rows(self) -> int:
         """Block rows of the Hankel matrix: fewer channels need more lags to tell modes apart."""
-        return int(np.clip(HANKEL_SIZE // self.references, 14, 60))
+        return max(14, min(HANKEL_SIZE // self.references, 60))
 
     @property
     def lags(self) -> int:
@@ -60,28 +60,29 @@ def level_of(frequency_hz: float, recorded_hz: float) -> int:
 
 
 def decimate(values: Array) -> Array:
-    """Channels × samples at a quarter of the rate. Both ends, where the filter has no data, are cut."""
-    kept = (values.shape[1] - TAPS) // FACTOR + 1
-    padded = np.pad(values, ((0, 0), (0, 2 * TAPS - values.shape[1] % TAPS)))
-    runs = padded.reshape(len(values), -1, TAPS)
-    low: Array = runs[:, :-1] @ _POLYPHASE[:TAPS] + runs[:, 1:] @ _POLYPHASE[TAPS:]
-    return low.reshape(len(values), -1)[:, : max(kept, 0)]
+    """Channels × samples at a quarter of the rate. The end, where the filter lacks data, is cut."""
+    channels, samples = values.shape
+    whole = max(samples // TAPS - 1, 0)
+    runs = values[:, : (whole + 1) * TAPS].reshape(channels, -1, TAPS) if whole else np.zeros((channels, 1, TAPS), np.float32)
+    low: Array = runs[:, :-1] @ _POLYPHASE[:TAPS]
+    low += runs[:, 1:] @ _POLYPHASE[TAPS:]
+    return low.reshape(channels, whole * TAPS // FACTOR)
 
 
 def decimate_mask(mask: Array) -> Array:
     """Which of `decimate`'s samples a marked sample reaches."""
-    if len(mask) < TAPS or not mask.any():
-        return np.zeros(max((len(mask) - TAPS) // FACTOR + 1, 0), bool)
-    reached: Array = sliding_window_view(mask, TAPS)[::FACTOR].any(axis=1)
-    return reached
+    kept = max(len(mask) // TAPS - 1, 0) * TAPS // FACTOR
+    if not kept or not mask.any():
+        return np.zeros(kept, bool)
+    return np.asarray(sliding_window_view(mask, TAPS)[::FACTOR][:kept].any(axis=1))
 
 
-def reference_mix(values: Array) -> Array:
-    """References × channels: the channels themselves, or a few mixtures that together see every mode."""
-    channels = len(values)
+def reference_mix(values: Array, used: Array, scale: Array) -> Array:
+    """References × used channels: the channels themselves, or a few mixtures that together see every mode."""
+    channels = len(scale)
     if channels <= MAX_REFERENCES:
         return np.eye(channels, dtype=np.float32)
-    sample = values[:, :: max(1, values.shape[1] // 8192)]
+    sample = values[used, :: max(1, values.shape[1] // 8192)] / scale[:, None]
     power, directions = np.linalg.eigh(np.cov(sample))
     # Even out the directions that stand above the noise, then fold them all into the few references.
     gains = np.sqrt(np.abs(power)) / (np.abs(power) + 4 * np.median(np.abs(power)) + 1e-6 * power.max())

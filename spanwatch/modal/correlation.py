@@ -3,6 +3,8 @@
 Sums over separate stretches add up, so a window slides by its new hop alone, and gaps are simply left out.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
@@ -12,9 +14,11 @@ from spanwatch.samples import Array
 
 
 def cut_frames(values: Array, starts: Array, length: int) -> Array:
-    """Channels × frames × samples. Taking out each frame's mean removes gravity and drift, and biases no mode."""
-    frames: Array = np.ascontiguousarray(sliding_window_view(values, length, axis=1)[:, starts])
-    frames -= np.einsum("cft->cf", frames)[..., None] / length
+    """Channels × frames × samples, each less its mean. That removes drift, and biases no mode."""
+    frames = np.empty((len(values), len(starts), length), np.float32)
+    for i, start in enumerate(starts.tolist()):
+        frames[:, i] = values[:, start : start + length]
+    frames -= frames @ np.full((length, 1), 1 / length, np.float32)
     return frames
 
 
@@ -40,13 +44,18 @@ def correlate(frames: Array, references: Array, weights: Array, band: Band, grou
     weighted = np.zeros((*references.shape[:2], size), np.float32)
     own = slice(band.memory, band.memory + weights.shape[-1])
     np.multiply(references[..., own], weights, out=weighted[..., own])
-    later = fft.rfft(frames, size).reshape(len(frames), groups, -1, size // 2 + 1)
-    earlier = fft.rfft(weighted).reshape(len(references), *later.shape[1:])
-    np.conjugate(earlier, out=earlier)
-    if later.shape[2] == 1:
-        spectra = later[:, None, :, 0] * earlier[None, :, :, 0]
-    else:
-        by_line = later.transpose(1, 3, 0, 2).copy() @ earlier.transpose(1, 3, 2, 0).copy()
-        spectra = by_line.transpose(2, 3, 0, 1)
-    sums: Array = fft.irfft(spectra, size)[..., : band.lags + 1]
-    return sums.transpose(2, 0, 3, 1)
+    later = fft.rfft(frames, size).reshape(len(frames), 1, groups, -1, size // 2 + 1)
+    earlier = fft.rfft(weighted).reshape(len(references), *later.shape[2:])
+    products = (later * np.conjugate(earlier, out=earlier)).view(np.float32)
+    spectra = np.ones(products.shape[-2], np.float32) @ products if products.shape[-2] > 1 else products
+    sums: Array = spectra.reshape(-1, spectra.shape[-1]) @ _first_lags(size, band.lags)
+    return sums.reshape(len(frames), len(references), groups, -1).transpose(2, 0, 3, 1)
+
+
+@cache
+def _first_lags(size: int, lags: int) -> Array:
+    """The inverse transform for the few lags wanted, from interleaved real and imaginary parts."""
+    lines = np.arange(size // 2 + 1)
+    turns = np.exp(-2j * np.pi / size * np.arange(size))[np.outer(np.arange(lags + 1), lines) % size]
+    scale = np.where((lines == 0) | (2 * lines == size), 1, 2) / size
+    return np.ascontiguousarray((turns * scale).view(float).T, np.float32)

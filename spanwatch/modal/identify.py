@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from spanwatch.errors import InputError
 from spanwatch.modal import selection
-from spanwatch.modal.realisation import Estimates, Method, Realisation
+from spanwatch.modal.bands import Band
+from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation
 from spanwatch.modal.results import Diagram, Fault, Identification, Mode, Rejection
 from spanwatch.modal.selection import Candidate
 from spanwatch.modal.shapes import clock_skews, describe
@@ -44,23 +45,19 @@ def identify_chunks(
 
 def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
     candidates: list[Candidate] = []
-    poles = [np.empty((0, 2))]
-    for sums in survey.bands():
-        if sums.spectrum and sums.worth_modelling and sums.sums.any():
+    models: list[tuple[Band, Poles]] = []
+    for sums in survey.bands:
+        if sums.spectrum and sums.sums is not None and sums.sums.any():
             realisation = Realisation(sums.sums, survey.mix, sums.band, method)
-            models = [realisation.poles(order) for order in selection.model_orders(realisation)]
-            found = selection.recurring(realisation, models, sums.band)
-            candidates += [selection.judged(candidate, sums.spectrum, survey.mix) for candidate in found]
-            for model in models:
-                hz = model.frequency_hz[(model.z.imag > 0) & (model.damping_ratio < 0.3)]
-                hz = hz[(hz >= sums.band.own_hz[0]) & (hz < sums.band.own_hz[1])]
-                poles.append(np.column_stack([hz, np.full(len(hz), len(model.z))]))
+            poles = [realisation.poles(order) for order in selection.model_orders(realisation)]
+            candidates += selection.judged(selection.recurring(realisation, poles, sums.band), sums.spectrum)
+            models += [(sums.band, model) for model in poles]
     candidates, modes, faults = _finish(selection.distinct(candidates), survey)
     return Identification(
         modes,
         (*survey.faults, *faults),
         tuple(Rejection(c.frequency_hz, c.damping_ratio, c.reason) for c in candidates if c.reason),
-        _diagram(survey, np.concatenate(poles), [c for c in candidates if not c.reason]),
+        _diagram(survey, models, [c for c in candidates if not c.reason]),
     )
 
 
@@ -87,18 +84,21 @@ def _finish(
     return candidates, describe(modes.mapped(np.eye(len(survey.used))[survey.used])), faults
 
 
-def _diagram(survey: Survey, poles: Array, accepted: list[Candidate]) -> Diagram:
-    """`poles` holds frequencies and orders. Each band gives the spectrum down to where the next takes over."""
-    members = np.concatenate([np.empty((0, 2)), *(c.members for c in accepted)])
-    others = poles[~np.isin(poles[:, 0], members[:, 0])]
-    labels = np.repeat(np.arange(len(accepted)), [len(c.members) for c in accepted])
-    hz, power = np.empty(0), np.empty(0)
-    for sums in survey.bands():
+def _diagram(survey: Survey, models: list[tuple[Band, Poles]], accepted: list[Candidate]) -> Diagram:
+    """Each band gives the poles and the spectrum of its own frequencies."""
+    poles = {(hz, order): i for i, mode in enumerate(accepted) for hz, order in mode.members.tolist()}
+    for band, model in models:
+        low, high = band.own_hz
+        for hz in model.frequency_hz[(model.z.imag > 0) & (model.damping_ratio < 0.3)].tolist():
+            if low <= hz < high:
+                poles.setdefault((hz, len(model.z)), -1)
+    lines, power = np.empty(0), np.empty(0)
+    for sums in survey.bands:
         if spectrum := sums.spectrum:
-            unmix = survey.scale[:, None] * np.linalg.pinv(survey.mix)
-            total = np.einsum("ij,fji->f", unmix.T @ unmix, spectrum.density).real
             top = sums.band.own_hz[1] if sums.band.level else np.inf
-            own = (spectrum.hz > 0) & (spectrum.hz < top)
-            hz, power = np.append(spectrum.hz[own], hz[hz >= top]), np.append(total[own], power[hz >= top])
-    pole_hz, order = np.concatenate([members, others]).T
-    return Diagram(pole_hz, order.astype(int), np.append(labels, np.full(len(others), -1)), hz, power)
+            own, above = (spectrum.hz > 0) & (spectrum.hz < top), lines >= top
+            sizes = np.square(survey.scale) if len(survey.scale) == len(survey.mix) else np.square(survey.scale).sum() / len(survey.mix)
+            lines = np.append(spectrum.hz[own], lines[above])
+            power = np.append((spectrum.power.T * sizes).sum(axis=1)[own], power[above])
+    pole_hz, orders = np.reshape(list(poles), (-1, 2)).T
+    return Diagram(pole_hz, orders.astype(int), np.array(list(poles.values()), int), lines, power)

@@ -9,6 +9,7 @@ from spanwatch.modal.results import Fault
 from spanwatch.samples import Array
 
 RUN = 32  # samples are judged in runs of this length
+DEAD = 0.99  # the share of its samples that a dead channel lacks
 TROUBLES = ("gap", "stuck", "clipping", "spikes")
 WORDING = ("missing", "frozen at one value", "at the end of the sensor's range", "isolated spikes")
 
@@ -21,12 +22,26 @@ class Screened:
     unusable: Array | None  # channels × samples, where too much is amiss to correlate across; None if nowhere
     counts: Array  # channels × TROUBLES, in samples
 
+    def unusable_in(self, channels: Array) -> Array:
+        """By sample, whether any of `channels` is unusable."""
+        if self.unusable is None:
+            return np.zeros(self.values.shape[1], bool)
+        return np.asarray(self.unusable[channels].any(axis=0))
+
+    def spoiled_share(self) -> Array:
+        """The share of each channel's runs that hold an unusable sample."""
+        if self.unusable is None:
+            return np.zeros(len(self.values))
+        return np.asarray(_runs(self.unusable).any(axis=-1).mean(axis=-1))
+
 
 def screen(values: Array) -> Screened:
     """Screen channels × samples that are centred on zero. `values` is mended in place."""
     counts = np.zeros((len(values), len(TROUBLES)), int)
+    if not (suspects := _suspects(values)):
+        return Screened(values, None, counts)
     unusable = np.zeros(values.shape, bool)
-    for i in np.flatnonzero(_suspect(values)):
+    for i in suspects:
         channel = values[i]
         missing = ~np.isfinite(channel)
         stuck = _stuck(channel) & ~missing
@@ -40,31 +55,28 @@ def screen(values: Array) -> Screened:
     return Screened(values, unusable if unusable.any() else None, counts)
 
 
-def spoiled_share(screened: Screened) -> Array:
-    """The share of each channel's runs that hold an unusable sample."""
-    if screened.unusable is None:
-        return np.zeros(len(screened.values))
-    share: Array = _runs(screened.unusable).any(axis=-1).mean(axis=-1)
-    return share
-
-
 def name_troubles(counts: Array, samples: int, names: Sequence[str]) -> list[Fault]:
-    dead = counts[:, :2].sum(axis=1) > 0.99 * samples
-    return [Fault(names[i], "dead", "it has no signal") for i in np.flatnonzero(dead)] + [
+    dead = counts[:, :2].sum(axis=1) > DEAD * samples
+    return [Fault(names[i], "dead", "it has no signal") for i in np.flatnonzero(dead).tolist()] + [
         Fault(names[i], TROUBLES[k], f"{counts[i, k]} of {samples} samples are {WORDING[k]}")
         for i, k in zip(*np.nonzero(counts * ~dead[:, None]), strict=True)
     ]
 
 
-def _suspect(values: Array) -> Array:
+def _suspects(values: Array) -> list[int]:
     """A quick look at all channels, which passes the clean ones."""
+    suspects = []
+    together = max(2**17 // values.shape[1], 1)  # as many as stay in the cache
     with np.errstate(all="ignore"):
-        highest, lowest = values.max(axis=1, keepdims=True), values.min(axis=1, keepdims=True)
-        marks = (values == highest) | (values == lowest)
-        marks[:, 1:] |= values[:, 1:] == values[:, :-1]
-        energy, peakiness = _moments(values)
-        suspect: Array = ~np.isfinite(highest - lowest)[:, 0] | (peakiness > 0.3 * energy**2).any(axis=1)
-    return suspect | [np.count_nonzero(row) > 4 for row in marks]
+        for first in range(0, len(values), together):
+            part = values[first : first + together]
+            highest, lowest = part.max(axis=1, keepdims=True), part.min(axis=1, keepdims=True)
+            marks = (part == highest) | (part == lowest)
+            marks[:, 1:] |= part[:, 1:] == part[:, :-1]
+            energy, peakiness = _moments(part)
+            odd = ~np.isfinite(highest - lowest)[:, 0] | (peakiness > 0.3 * energy**2).any(axis=1)
+            suspects += [first + i for i, row in enumerate(marks) if odd[i] or np.count_nonzero(row) > 4]
+    return suspects
 
 
 def _stuck(channel: Array) -> Array:
@@ -100,7 +112,8 @@ def _clipped(channel: Array) -> Array:
 
 def _moments(values: Array) -> tuple[Array, Array]:
     squares = np.square(_runs(values))
-    return np.einsum("...i->...", squares), np.einsum("...i,...i->...", squares, squares)
+    ones = np.ones(squares.shape[-1], squares.dtype)
+    return squares @ ones, np.square(squares, out=squares) @ ones
 
 
 def _runs(values: Array) -> Array:

@@ -88,7 +88,7 @@ def recurring(realisation: Realisation, models: list[Poles], band: Band) -> list
     while clusters:
         fit = np.zeros((len(clusters), len(models)))
         for row, members in zip(fit, clusters, strict=True):
-            row[model[members]] = 2 - np.median(distance[np.ix_(members, members)], axis=1)
+            row[model[members]] = 2 - np.sort(distance[members][:, members])[:, len(members) // 2]
         best = np.argmax(fit.sum(axis=0) - 0.02 * np.arange(len(models)))
         best = best if fit[:, best].any() else np.argmax(fit.sum(axis=0))
         here = [members for members, row in zip(clusters, fit, strict=True) if row[best]]
@@ -106,35 +106,39 @@ def recurring(realisation: Realisation, models: list[Poles], band: Band) -> list
     return candidates
 
 
-def judged(candidate: Candidate, spectrum: Spectrum, mix: Array) -> Candidate:
-    """The candidate with the first reason against it, if there is one."""
-    decay, hz = -candidate.s.real, candidate.frequency_hz
-    if candidate.strength < 1.5:
-        return replace(candidate, reason="no stronger than the noise")
-    if len(candidate.members) <= ORDERS // 2:
-        return replace(candidate, reason="present at too few model orders")
-    if candidate.damping_ratio > MAX_DAMPING:
-        return replace(candidate, reason="too damped for a structure")
-    if candidate.damping_ratio < MIN_DAMPING:
-        return replace(candidate, reason="undamped: a harmonic of a machine")
-    if candidate.estimate.spread[0] > 0.6 * decay:
-        return replace(candidate, reason="its damping cannot be told from zero")
-
-    half_width, middle = decay / (2 * np.pi), len(FLANKS) // 2
-    around = np.clip(
-        hz + FLANKS * max(half_width, spectrum.hz[1]), 0.4 * hz, max(0.47 * candidate.band.fs, hz)
-    )
-    power, total = spectrum.along(mix @ candidate.shape, around, half_width)
-    candidate = replace(candidate, height=power[middle])
+def judged(candidates: list[Candidate], spectrum: Spectrum) -> list[Candidate]:
+    """The candidates of one band, each with the first reason against it, if there is one."""
+    candidates = [replace(c, reason=_against_pole(c)) for c in candidates]
+    if not (hopeful := [c for c in candidates if not c.reason]):
+        return candidates
+    hz, half_width = np.array([(c.frequency_hz, -c.s.real / (2 * np.pi)) for c in hopeful]).T
+    around = hz[:, None] + np.outer(np.maximum(half_width, spectrum.hz[1]), FLANKS)
+    around = np.minimum(np.maximum(around, 0.4 * hz[:, None]), np.maximum(0.47 * hopeful[0].band.fs, hz)[:, None])
+    power, total = spectrum.along(np.array([c.shape for c in hopeful]), around, half_width)
 
     # A broad hump is easily the load's or a filter's, so it must stand out without the help of its shape.
-    peak = total if candidate.damping_ratio > HEAVY_DAMPING else power
-    above = peak[middle:].min() if around[-1] > hz + 2 * half_width else 0
-    if peak[middle] < 2 * max(peak[:middle].min(), above):
-        return replace(candidate, reason="no peak in the spectrum")
-    if spectrum.too_steep(hz):
-        return replace(candidate, reason="its flanks are too steep for a resonance: a peak of the load")
-    return candidate
+    peak, middle = np.where((half_width > HEAVY_DAMPING * hz)[:, None], total, power), len(FLANKS) // 2
+    above = peak[:, middle:].min(axis=1) * (around[:, -1] > hz + 2 * half_width)
+    flat = peak[:, middle] < 2 * np.maximum(peak[:, :middle].min(axis=1), above)
+    steep = "its flanks are too steep for a resonance: a peak of the load"
+    return [c for c in candidates if c.reason] + [
+        replace(c, height=height, reason="no peak in the spectrum" if is_flat else steep * spectrum.too_steep(c.frequency_hz))
+        for c, height, is_flat in zip(hopeful, power[:, middle], flat, strict=True)
+    ]
+
+
+def _against_pole(candidate: Candidate) -> str:
+    if candidate.strength < 1.5:
+        return "no stronger than the noise"
+    if len(candidate.members) <= ORDERS // 2:
+        return "present at too few model orders"
+    if candidate.damping_ratio > MAX_DAMPING:
+        return "too damped for a structure"
+    if candidate.damping_ratio < MIN_DAMPING:
+        return "undamped: a harmonic of a machine"
+    if candidate.estimate.spread[0] > -0.6 * candidate.s.real:
+        return "its damping cannot be told from zero"
+    return ""
 
 
 def distinct(candidates: list[Candidate]) -> list[Candidate]:

@@ -77,10 +77,10 @@ class SlidingBand:
 
     def _adapted(self, references: Array) -> Array:
         """The reweighted fit, carried on, so that the predictor follows damage and changes of sensors."""
-        runs = excitation.histories(references, self.band.memory, references.shape[-1])
+        runs = excitation.histories(references, self.band.memory)
         earlier, whitener = sum(self._grams), self._whitener
         for _ in range(2):
-            gram = excitation.weighted_gram(runs, whitener)
+            gram = excitation.weighted_gram(runs, excitation.run_powers(runs, whitener))
             whitener = excitation.solve_whitener(earlier + gram, self.band.references)
         self._grams.append(gram)
         assert whitener is not None

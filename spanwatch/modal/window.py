@@ -94,14 +94,12 @@ class Window:
         self.last, slot = hop, hop % self._length
 
         screened = screening.screen(self._centred(samples))
-        spoiled = screening.spoiled_share(screened) > 0.3
+        spoiled = screened.spoiled_share() > 0.3
         self._spoiled_s = (self._spoiled_s + self._hop_s) * spoiled
         out = ~self._known | (self._spoiled_s > OUTAGE_S)
         values = screened.values
         values[out] = 0
-        unusable = (
-            np.zeros(len(samples), bool) if screened.unusable is None else screened.unusable[~out].any(axis=0)
-        )
+        unusable = screened.unusable_in(~out)
         for band in self._bands:
             band.push(hop, values, unusable)
         self.filled[slot] = not out.all() and unusable.mean() < 0.5

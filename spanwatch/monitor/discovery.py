@@ -7,7 +7,8 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.modal import bands
 from spanwatch.modal.identify import identify_survey
-from spanwatch.modal.survey import MIN_SAMPLES, Survey
+from spanwatch.modal.sums import MIN_SAMPLES
+from spanwatch.modal.survey import Survey
 from spanwatch.modal.window import Setup, Window
 from spanwatch.samples import NS, Hop
 

@@ -1,0 +1,86 @@
+"""Each band's correlations and spectrum, gathered from a recording of any length."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spanwatch.modal import bands, correlation, excitation
+from spanwatch.modal.bands import Band
+from spanwatch.modal.spectrum import Spectrum
+from spanwatch.samples import Array
+
+GROUPS = 32
+MIN_SAMPLES = 500
+LOWEST_HZ = 0.08
+HELD_VALUES = 2**20  # a band gathers about this many before it correlates them
+CACHED_VALUES = 2**17  # worked on at a time
+FIT_RUNS = 320
+
+
+class BandSums:
+    """Gathers one band, and hands the slower samples on to the band below."""
+
+    def __init__(self, band: Band, mix: Array) -> None:
+        self.band, self._mix = band, mix
+        self.sums: Array | None = None  # groups × channels × lags × references; None if there is no peak to model
+        self.spectrum: Spectrum | None = None
+        self._below: BandSums | None = None
+        self._waiting: list[tuple[Array, Array]] = []
+
+    def __iter__(self) -> Iterator["BandSums"]:
+        """This band and those below it."""
+        yield self
+        yield from self._below or ()
+
+    def add(self, values: Array, unusable: Array, last: bool, promising: bool = True) -> None:
+        """A band that is not `promising`, and holds all its samples at once, is only passed through."""
+        self._waiting.append((values, unusable))
+        if not last and sum(waiting.size for waiting, _ in self._waiting) < HELD_VALUES:
+            return
+        if len(self._waiting) > 1:
+            values, unusable = (np.concatenate(parts, axis=-1) for parts in zip(*self._waiting, strict=True))
+        self._waiting = []
+        if self.spectrum is None and len(unusable) - np.count_nonzero(unusable) < MIN_SAMPLES:
+            return
+        lower = Band(self.band.level + 1, self.band.recorded_hz, self.band.references)
+        if promising or self.spectrum or not last:
+            self.spectrum = self.spectrum or Spectrum(self.band.fs, len(unusable), self._mix)
+            self.spectrum.add(values)
+            if not last or self.sums is not None or not self.band.level or self.spectrum.has_peak(*self.band.own_hz):
+                self._correlate(values, unusable)
+        if self.band.own_hz[0] > LOWEST_HZ:
+            promising = self.spectrum is None or self.spectrum.has_peak(*lower.own_hz)
+            self._below = self._below or BandSums(lower, self._mix)
+            self._below.add(bands.decimate(values), bands.decimate_mask(unusable), last, promising)
+
+    def _correlate(self, values: Array, unusable: Array) -> None:
+        band, overlap = self.band, self.band.memory + self.band.lags
+        room = len(unusable) - overlap
+        if room < GROUPS * excitation.RUN // 2:
+            return
+        if self.sums is None:
+            self.sums = np.zeros((GROUPS, len(values), band.lags + 1, band.references), np.float32)
+        longest = (1 << (16 * overlap).bit_length()) - overlap
+        each = -(-room // (GROUPS * longest))  # frames in a group
+        hop = room // (GROUPS * each)
+        starts, length = np.arange(GROUPS * each).reshape(GROUPS, each) * hop, hop + overlap
+        clear = correlation.clear_of(unusable, starts, length, band) if unusable.any() else None
+        whitener = self._whitener(values, unusable)
+        together = max(CACHED_VALUES // (len(values) * each * length), 1)
+        for first in range(0, GROUPS, together):
+            groups = slice(first, first + together)
+            frames = correlation.cut_frames(values, starts[groups].ravel(), length)
+            references = correlation.mixed(self._mix, frames)
+            weights = excitation.weights(references, whitener, band.lags)
+            if clear is not None:
+                weights *= clear[groups].reshape(weights.shape)
+            self.sums[groups] += correlation.correlate(frames, references, weights, band, len(starts[groups]))
+
+    def _whitener(self, values: Array, unusable: Array) -> Array:
+        """Fitted to short pieces from all over the stretch."""
+        length = excitation.RUN + self.band.memory
+        starts = np.linspace(0, len(unusable) - length, min(FIT_RUNS, len(unusable) // length), dtype=int)
+        places = starts[:, None] + np.arange(length)
+        usable = ~unusable[places].any(axis=1)
+        pieces = correlation.mixed(self._mix, values[:, places[usable] if usable.sum() > 16 else places])
+        return excitation.fit_whitener(excitation.histories(pieces, self.band.memory), self.band.references)
