@@ -25,6 +25,7 @@ class Band:
     level: int
     recorded_hz: float
     references: int
+    most_rows: int = 60
 
     @property
     def step(self) -> int:
@@ -42,7 +43,7 @@ class Band:
     @property
     def rows(self) -> int:
         """Block rows of the Hankel matrix: fewer channels need more lags to tell modes apart."""
-        return max(14, min(HANKEL_SIZE // self.references, 60))
+        return min(max(14, HANKEL_SIZE // self.references), self.most_rows)
 
     @property
     def lags(self) -> int:
@@ -59,11 +60,21 @@ def level_of(frequency_hz: float, recorded_hz: float) -> int:
     return max(0, int(np.ceil(np.log(recorded_hz / 30 / frequency_hz) / np.log(FACTOR))))
 
 
+def following_band(level: int, recorded_hz: float, references: int, lowest_hz: float, order: int) -> Band:
+    """A band just large enough for known modes: a period of the lowest, and room for thrice their order."""
+    period = recorded_hz / FACTOR**level / lowest_hz
+    return Band(level, recorded_hz, references, int(np.clip(max(period, 3 * order / references), 10, 60)))
+
+
 def decimate(values: Array) -> Array:
     """Channels × samples at a quarter of the rate. The end, where the filter lacks data, is cut."""
     channels, samples = values.shape
     whole = max(samples // TAPS - 1, 0)
-    runs = values[:, : (whole + 1) * TAPS].reshape(channels, -1, TAPS) if whole else np.zeros((channels, 1, TAPS), np.float32)
+    runs = (
+        values[:, : (whole + 1) * TAPS].reshape(channels, -1, TAPS)
+        if whole
+        else np.zeros((channels, 1, TAPS), np.float32)
+    )
     low: Array = runs[:, :-1] @ _POLYPHASE[:TAPS]
     low += runs[:, 1:] @ _POLYPHASE[TAPS:]
     return low.reshape(channels, whole * TAPS // FACTOR)

@@ -12,7 +12,7 @@ from spanwatch.samples import Array
 FLOOR = 1e-7  # of a channel's variance: about what single precision resolves
 RUN = 16  # samples share one weight in runs of this length while the predictor is fitted
 ROUNDS = 5
-EVEN = 4.0  # where no run is this many times as loud as another, weights would change nothing
+EVEN = 1.3  # where runs differ by no more than this times what chance gives, weights would only add noise
 
 
 def histories(pieces: Array, memory: int) -> Array:
@@ -48,15 +48,27 @@ def solve_whitener(gram: Array, references: int) -> Array:
     return whitener * float(np.sqrt(np.vdot(errors, errors) / references))
 
 
-def fit_whitener(runs: Array, references: int) -> Array:
-    """Reweighted least squares, which settles on the free decays where there are any."""
+def fit_whitener(runs: Array, references: int) -> tuple[Array, float | None]:
+    """Reweighted least squares, which settles on the free decays; and the errors' power, if that is even."""
     powers = run_powers(runs, None)
     for _ in range(ROUNDS):
         whitener = solve_whitener(weighted_gram(runs, powers), references)
         powers = run_powers(runs, whitener)
-        if powers.max() < EVEN * powers.min():
-            break
-    return whitener
+        if powers.std() < EVEN * np.sqrt(2 / (RUN * references)) * powers.mean():
+            return whitener, float(powers.mean())
+    return whitener, None
+
+
+def is_steady(frames: Array) -> bool:
+    """Whether references × frames × samples hold no event that a sample of them could have missed."""
+    energy = np.vecdot(frames, frames).sum(axis=0)
+    return bool(energy.max() < 4 * energy.min())
+
+
+def weight_of(power: Array | float) -> Array:
+    """A little steeper than the inverse, since a vehicle biases the samples under it as well as adding noise."""
+    weight: Array = 1 / (power * np.sqrt(power))
+    return weight
 
 
 def weights(frames: Array, whitener: Array, horizon: int) -> Array:
@@ -74,7 +86,8 @@ def weights(frames: Array, whitener: Array, horizon: int) -> Array:
     while reach < horizon:
         step = min(reach, horizon - reach)
         ahead, reach = ahead[:-step] + ahead[step:], reach + step
-    ahead += FLOOR * horizon * references
     result = np.empty(count * length, np.float32)
-    np.divide(1, ahead * np.sqrt(ahead), out=result[: len(ahead)])
+    result[: len(ahead)] = weight_of(
+        ahead * np.float32(1 / (2 ** (horizon - 1).bit_length() * references)) + FLOOR
+    )
     return result.reshape(count, length)[:, : length - memory - horizon]

@@ -97,7 +97,11 @@ def _diagram(survey: Survey, models: list[tuple[Band, Poles]], accepted: list[Ca
         if spectrum := sums.spectrum:
             top = sums.band.own_hz[1] if sums.band.level else np.inf
             own, above = (spectrum.hz > 0) & (spectrum.hz < top), lines >= top
-            sizes = np.square(survey.scale) if len(survey.scale) == len(survey.mix) else np.square(survey.scale).sum() / len(survey.mix)
+            sizes = (
+                np.square(survey.scale)
+                if len(survey.scale) == len(survey.mix)
+                else np.square(survey.scale).sum() / len(survey.mix)
+            )
             lines = np.append(spectrum.hz[own], lines[above])
             power = np.append((spectrum.power.T * sizes).sum(axis=1)[own], power[above])
     pole_hz, orders = np.reshape(list(poles), (-1, 2)).T

@@ -6,11 +6,10 @@ future and the past (canonical variates), which lifts weak modes out from under 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import lapack
 
 from spanwatch.modal.bands import Band
@@ -61,7 +60,7 @@ class Estimates:
     @property
     def spread(self) -> Array:
         """Each pole's standard deviation, in radians per second."""
-        spread: Array = np.linalg.norm(self.s_pull, axis=0) / np.sqrt(2)
+        spread: Array = np.sqrt(np.vecdot(self.s_pull, self.s_pull, axis=0).real / 2)
         return spread
 
     def subset(self, modes: Array) -> "Estimates":
@@ -75,7 +74,7 @@ class Estimates:
 
     def scaled(self, factors: Array) -> "Estimates":
         """With the shapes multiplied, channel by channel."""
-        return replace(self, shapes=self.shapes * factors, shape_pull=self.shape_pull * factors)
+        return Estimates(self.s, self.shapes * factors, self.s_pull, self.shape_pull * factors, self.share)
 
     def mapped(self, matrix: Array) -> "Estimates":
         """With the shapes taken to other channels by `matrix`, old × new."""
@@ -83,6 +82,8 @@ class Estimates:
 
     @staticmethod
     def joined(parts: Sequence["Estimates"]) -> "Estimates":
+        if len(parts) == 1:
+            return parts[0]
         return Estimates(
             np.concatenate([part.s for part in parts]),
             np.concatenate([part.shapes for part in parts]),
@@ -98,45 +99,61 @@ class Realisation:
     ) -> None:
         """`sums` is groups × channels × lags × references. Channels outside `kept` are not modelled."""
         self._band, self._mix = band, mix if kept is None else mix * kept
-        total = sums.sum(axis=0, dtype=float)
-        self._sums, self._unit = sums, np.trace(mix @ total[:, 0]) / len(mix)
+        # Half of the groups less the other half is sampling error alone.
+        total, contrast = (
+            (_halves(len(sums)) @ sums.reshape(len(sums), -1)).astype(float).reshape(2, len(sums[0]), -1)
+        )
+        references = len(mix)
+        self._sums, self._unit = sums, np.trace(mix @ total[:, :references]) / references
         total /= self._unit
-        outputs = np.einsum("oc,clr->lor", self._mix, total)
-        future, past = self._whiteners(np.einsum("oc,clr->lor", mix, total), method)
+        hankel_places, toeplitz_places = _places(band.rows, references)
+        hankel = (self._mix @ total).take(hankel_places)
+        present, shifted = hankel[:-references], hankel[references:]
+        if method == "ssi":
+            future = _inverse_root((mix @ total).take(toeplitz_places))
+            past = future.reshape(len(future), band.rows, references)[:, ::-1].reshape(future.shape)
+        else:
+            future = past = np.eye(len(present))
 
-        hankel = self._hankel(outputs)
-        present, shifted = hankel[: -len(mix)], hankel[len(mix) :]
         whitened = future @ present @ past.T
-        power, vectors = np.linalg.eigh(whitened.T @ whitened)
-        power, vectors = power[::-1], vectors[:, ::-1]
-        self.singular_values = np.sqrt(np.maximum(power, 1e-14 * power[0] + 1e-30))
+        # Whitened, the matrix has so small a range that single precision finds its directions.
+        solver = lapack.ssyevd if method == "ssi" else lapack.dsyevd
+        vectors = solver(whitened.T @ whitened)[1][:, ::-1].astype(float)
+        images = whitened @ vectors
+        self.singular_values = np.sqrt(
+            np.vecdot(images, images, axis=0) + 1e-14 * np.vdot(whitened, whitened) + 1e-30
+        )
         root = np.sqrt(self.singular_values)
-        self._left = (whitened @ vectors / root**3).T @ future
-        self._right = past.T @ vectors / root
+        self._left, self._right = (images / root**3).T @ future, past.T @ (vectors / root)
         self._transition = self._left @ shifted @ self._right
-        self._output = total[:, 1 : band.rows + 1].reshape(len(total), -1) @ self._right
+        self._output = total[:, references : (band.rows + 1) * references] @ self._right
         if kept is not None:
             self._output[~kept] = 0
 
-        # Half of the groups less the other half is sampling error alone. What of it lies beyond the first
-        # k singular directions is the size of the false ones that it would add to a model of order k.
-        signs = np.resize(np.float32([1, -1, -1, 1]), len(sums))
-        contrast = np.einsum("oc,clr->lor", self._mix, np.tensordot(signs, sums, 1) / self._unit)
-        error = (self._left @ self._hankel(contrast)[: -len(mix)] @ self._right) * np.outer(root, root)
-        beyond = np.diag(np.square(error)[::-1, ::-1].cumsum(axis=0).cumsum(axis=1))[::-1]
+        # The error that lies beyond the first k singular directions is the size of the false ones that it
+        # would add to a model of order k.
+        error = self._left @ (self._mix @ contrast).take(hankel_places[:-references]) @ self._right
+        squares = np.square(error) * np.outer(self.singular_values, self.singular_values / self._unit**2)
+        beyond = np.bincount(_corners(len(root)), squares.ravel())[::-1].cumsum()[::-1]
         noise = 2.5 * np.sqrt(beyond / np.arange(len(root), 0, -1))
-        self.signal_order = int(np.argmax(np.append(self.singular_values < noise, True)))
+        self.signal_order = int(np.append(self.singular_values < noise, True).argmax())
         self.noise = float(noise[min(self.signal_order, len(root) // 2)]) + 1e-30
 
     def poles(self, order: int) -> Poles:
-        z, vectors = np.linalg.eig(self._transition[:order, :order])
-        return Poles(z.astype(complex), (self._output[:, :order] @ vectors).T, vectors, self._band.fs)
+        real, imaginary, _, packed, _ = lapack.dgeev(self._transition[:order, :order], compute_vl=False)
+        vectors, pairs = packed.astype(complex), np.flatnonzero(imaginary > 0)
+        vectors.imag[:, pairs] = packed[:, pairs + 1]
+        vectors[:, pairs + 1] = vectors[:, pairs].conj()
+        return Poles(real + 1j * imaginary, (self._output[:, :order] @ vectors).T, vectors, self._band.fs)
 
     def strengths(self, poles: Poles, chosen: Array) -> Array:
         """The size of each chosen pole's part of the Hankel matrix, against that of the noise."""
-        root = np.sqrt(self.singular_values[: len(poles.z)])
-        sides = poles.vectors[:, chosen].T * root, poles.inverse[chosen] * root
-        strengths: Array = np.linalg.norm(sides, axis=2).prod(axis=0) / self.noise
+        values = self.singular_values[: len(poles.z)]
+        right, left = (
+            values @ np.abs(poles.vectors[:, chosen]) ** 2,
+            np.abs(poles.inverse[chosen]) ** 2 @ values,
+        )
+        strengths: Array = np.sqrt(right * left) / self.noise
         return strengths
 
     def estimates(self, poles: Poles, chosen: Array) -> Estimates:
@@ -150,21 +167,20 @@ class Realisation:
             banded[1 + row : 1 + row + rows, :, row] = right
         lagged = self._sums.reshape(groups * channels, -1).astype(np.float32, copy=False)
         decays = (lagged @ banded.reshape(lagged.shape[1], -1).view(np.float32)).view(np.complex64)
-        decays = (
-            decays.reshape(groups, channels, rows + 1, -1).transpose(3, 0, 2, 1).astype(complex, order="C")
-        )
+        decays = np.ascontiguousarray(decays.reshape(groups, channels, rows + 1, -1).transpose(3, 0, 2, 1))
 
         z, modes = poles.z[chosen], np.arange(len(chosen))
-        left = left.reshape(order, -1)
+        left = left.reshape(order, -1).astype(np.complex64)
         present = decays[:, :, :-1].reshape(len(chosen), groups, -1)
-        misfit = (decays[:, :, 1:].reshape(present.shape) - z[:, None, None] * present) @ left.T
+        misfit = decays[:, :, 1:].reshape(present.shape) - z.astype(np.complex64)[:, None, None] * present
+        misfit = (misfit.reshape(-1, left.shape[1]) @ left.T).reshape(len(chosen), groups, order)
         share = (present @ left[chosen, :, None])[..., 0]
         gaps = z[:, None] - poles.z
         gaps[modes, chosen] = np.inf
         shape_pull = decays[:, :, 0] + (misfit / gaps[:, None]) @ poles.shapes
         shape_pull -= share[..., None] * poles.shapes[chosen, None]
         s_pull = misfit[modes, :, chosen] / z[:, None] * poles.fs
-        leverage = (1 - np.clip(share.real, 0, 0.95)) ** -0.5
+        leverage = (1 - share.real.clip(0, 0.95)) ** -0.5
 
         return Estimates(
             poles.s[chosen],
@@ -174,30 +190,35 @@ class Realisation:
             share.real.T,
         )
 
-    def _hankel(self, correlations: Array) -> Array:
-        """From lag 1 on, with one block row to spare for the shift."""
-        return _blocks(sliding_window_view(correlations[1:], self._band.rows, axis=0))
 
-    def _whiteners(self, correlations: Array, method: Method) -> tuple[Array, Array]:
-        rows, references = self._band.rows, len(self._mix)
-        if method == "era":
-            identity = np.eye(rows * references)
-            return identity, identity
-        both_ways = np.concatenate([correlations[rows - 1 : 0 : -1].transpose(0, 2, 1), correlations[:rows]])
-        future = _blocks(sliding_window_view(both_ways, rows, axis=0)[..., ::-1])
-        whitener = _inverse_root(future)
-        return whitener, whitener.reshape(len(future), rows, references)[:, ::-1].reshape(future.shape)
+@cache
+def _places(rows: int, references: int) -> tuple[Array, Array]:
+    """Where the entries of two block matrices lie in outputs × lags × references.
+
+    The Hankel matrix starts at lag 1, with one block row to spare for the shift. The Toeplitz matrix is the
+    covariance of the future, of which only the lower triangle is read.
+    """
+    row, output, column, reference = np.ogrid[: rows + 1, :references, :rows, :references]
+    first = output * (2 * rows + 1) * references + reference
+    hankel, toeplitz = first + (row + column + 1) * references, first + np.abs(row - column) * references
+    return hankel.reshape(-1, rows * references), toeplitz[:-1].reshape(-1, rows * references)
 
 
-def _blocks(windows: Array) -> Array:
-    """Rows × outputs × references × columns as one matrix."""
-    return windows.transpose(0, 1, 3, 2).reshape(windows.shape[0] * windows.shape[1], -1)
+@cache
+def _halves(groups: int) -> Array:
+    return np.array([np.ones(groups), np.resize([1, -1, -1, 1], groups)], np.float32)
+
+
+@cache
+def _corners(size: int) -> Array:
+    """For each entry of a square matrix, the last trailing square that holds it."""
+    return np.minimum.outer(np.arange(size), np.arange(size)).ravel()
 
 
 def _inverse_root(covariance: Array) -> Array:
     """Weighted correlations need not be quite positive definite, so the ridge grows until they are."""
-    for ridge in RIDGE * 3.0 ** np.arange(12):
-        factor, failed = lapack.dpotrf(covariance + ridge * np.eye(len(covariance)), lower=True)
+    for growth in range(12):
+        factor, failed = lapack.dpotrf(covariance + RIDGE * 3**growth * np.eye(len(covariance)), lower=True)
         if not failed:
             break
     inverse: Array = lapack.dtrtri(factor, lower=True)[0]

@@ -113,7 +113,9 @@ def judged(candidates: list[Candidate], spectrum: Spectrum) -> list[Candidate]:
         return candidates
     hz, half_width = np.array([(c.frequency_hz, -c.s.real / (2 * np.pi)) for c in hopeful]).T
     around = hz[:, None] + np.outer(np.maximum(half_width, spectrum.hz[1]), FLANKS)
-    around = np.minimum(np.maximum(around, 0.4 * hz[:, None]), np.maximum(0.47 * hopeful[0].band.fs, hz)[:, None])
+    around = np.minimum(
+        np.maximum(around, 0.4 * hz[:, None]), np.maximum(0.47 * hopeful[0].band.fs, hz)[:, None]
+    )
     power, total = spectrum.along(np.array([c.shape for c in hopeful]), around, half_width)
 
     # A broad hump is easily the load's or a filter's, so it must stand out without the help of its shape.
@@ -122,7 +124,11 @@ def judged(candidates: list[Candidate], spectrum: Spectrum) -> list[Candidate]:
     flat = peak[:, middle] < 2 * np.maximum(peak[:, :middle].min(axis=1), above)
     steep = "its flanks are too steep for a resonance: a peak of the load"
     return [c for c in candidates if c.reason] + [
-        replace(c, height=height, reason="no peak in the spectrum" if is_flat else steep * spectrum.too_steep(c.frequency_hz))
+        replace(
+            c,
+            height=height,
+            reason="no peak in the spectrum" if is_flat else steep * spectrum.too_steep(c.frequency_hz),
+        )
         for c, height, is_flat in zip(hopeful, power[:, middle], flat, strict=True)
     ]
 

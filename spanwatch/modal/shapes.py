@@ -11,8 +11,9 @@ MAX_SKEW_S = 0.06
 
 def mac(first: Array, second: Array) -> Array:
     """The modal assurance criterion between each row of `first` and each of `second`."""
-    norms = np.outer(np.linalg.norm(first, axis=1), np.linalg.norm(second, axis=1))
-    return (np.abs(first.conj() @ second.T) / (norms + 1e-300)) ** 2  # type: ignore[no-any-return]
+    norms = np.vecdot(first, first).real[:, None] * np.vecdot(second, second).real
+    alike: Array = np.abs(first.conj() @ second.T) ** 2 / (norms + 1e-300)
+    return alike
 
 
 def collinearity(shapes: Array) -> Array:
@@ -32,7 +33,8 @@ def aligned(shapes: Array, pulls: Array, toward: Array) -> tuple[Array, Array]:
 def nearest_real(shapes: Array) -> Array:
     """The real shapes that lie closest to these, with their largest entry at 1."""
     real = (shapes * np.exp(-0.5j * np.angle((shapes**2).sum(axis=1, keepdims=True)))).real
-    return real / np.take_along_axis(real, np.abs(real).argmax(axis=1)[:, None], axis=1)  # type: ignore[no-any-return]
+    peaks: Array = real[np.arange(len(real)), np.abs(real).argmax(axis=1)]
+    return real / peaks[:, None]  # type: ignore[no-any-return]
 
 
 def describe(modes: Estimates) -> tuple[Mode, ...]:
@@ -68,8 +70,6 @@ def clock_skews(modes: Estimates) -> Array:
     skews = np.zeros(shapes.shape[1])
     if len(omega) < 2 or shapes.shape[1] < 3:
         return skews
-    reach = min(MAX_SKEW_S, 3 * np.pi / omega.min())
-    delays = np.linspace(-reach, reach, 2 * int(30 * reach * omega.max()) + 3)
     for _ in range(shapes.shape[1] // 2):
         corrected = shapes * np.exp(1j * omega[:, None] * skews)
         sure = np.abs(shapes) ** 2 / (np.abs(shapes) ** 2 + (10 * shape_sd) ** 2 + 1e-300)
@@ -79,6 +79,8 @@ def clock_skews(modes: Estimates) -> Array:
         before = (sure - against.real).sum(axis=0)
         if before.max() < 0.15:
             break
+        reach = min(MAX_SKEW_S, 3 * np.pi / omega.min())
+        delays = np.linspace(-reach, reach, 2 * int(30 * reach * omega.max()) + 3)
         after = sure.sum(axis=0) - (np.exp(2j * np.outer(delays, omega)) @ against).real
         best = (after + 0.02 * np.abs(delays)[:, None] / reach).argmin(axis=0)
         rest = after[best, np.arange(len(best))]

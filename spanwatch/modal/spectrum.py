@@ -32,7 +32,9 @@ class Spectrum:
         lines = fft.rfft(mixed(self._mix, cut_frames(values, starts, self._length)) * _hann(self._length))
         lines = np.concatenate([self._lines, lines], axis=1)
         self._lines = lines[:, ::2] if lines.shape[1] > 4 * MAX_FRAMES else lines
-        self.power = np.einsum("rfl->rl", self._lines.real**2 + self._lines.imag**2) * (self._scale / self._lines.shape[1])
+        self.power = np.einsum("rfl->rl", self._lines.real**2 + self._lines.imag**2) * (
+            self._scale / self._lines.shape[1]
+        )
         self.total = self.power.sum(axis=0)
 
     def has_peak(self, low_hz: float, high_hz: float) -> bool:
@@ -40,7 +42,10 @@ class Spectrum:
         first, last = round(low_hz / 2 / self.hz[1]), round(2 * high_hz / self.hz[1])
         power, hz = self.power[:, first:last], self.hz[first:last][1:-1]
         smooth = power[:, :-2] + power[:, 1:-1] + power[:, 2:]
-        rising, falling = np.minimum.accumulate(smooth, axis=1), np.minimum.accumulate(smooth[:, ::-1], axis=1)
+        rising, falling = (
+            np.minimum.accumulate(smooth, axis=1),
+            np.minimum.accumulate(smooth[:, ::-1], axis=1),
+        )
         clear = smooth > (1.3 + 9 / np.sqrt(self._lines.shape[1])) * np.maximum(rising, falling[:, ::-1])
         return bool(clear[:, (hz >= low_hz) & (hz <= high_hz)].any())
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import fft
 
 from spanwatch.modal import bands, correlation, excitation
 from spanwatch.modal.bands import Band
@@ -22,7 +23,9 @@ class BandSums:
 
     def __init__(self, band: Band, mix: Array) -> None:
         self.band, self._mix = band, mix
-        self.sums: Array | None = None  # groups × channels × lags × references; None if there is no peak to model
+        self.sums: Array | None = (
+            None  # groups × channels × lags × references; None if there is no peak to model
+        )
         self.spectrum: Spectrum | None = None
         self._below: BandSums | None = None
         self._waiting: list[tuple[Array, Array]] = []
@@ -46,7 +49,12 @@ class BandSums:
         if promising or self.spectrum or not last:
             self.spectrum = self.spectrum or Spectrum(self.band.fs, len(unusable), self._mix)
             self.spectrum.add(values)
-            if not last or self.sums is not None or not self.band.level or self.spectrum.has_peak(*self.band.own_hz):
+            if (
+                not last
+                or self.sums is not None
+                or not self.band.level
+                or self.spectrum.has_peak(*self.band.own_hz)
+            ):
                 self._correlate(values, unusable)
         if self.band.own_hz[0] > LOWEST_HZ:
             promising = self.spectrum is None or self.spectrum.has_peak(*lower.own_hz)
@@ -60,23 +68,28 @@ class BandSums:
             return
         if self.sums is None:
             self.sums = np.zeros((GROUPS, len(values), band.lags + 1, band.references), np.float32)
-        longest = (1 << (16 * overlap).bit_length()) - overlap
+        longest = (1 << (8 * overlap).bit_length()) - overlap
         each = -(-room // (GROUPS * longest))  # frames in a group
         hop = room // (GROUPS * each)
-        starts, length = np.arange(GROUPS * each).reshape(GROUPS, each) * hop, hop + overlap
+        length = fft.next_fast_len(hop + overlap, real=True)
+        hop = min(hop, (len(unusable) - length) // (GROUPS * each - 1))
+        starts = np.arange(GROUPS * each).reshape(GROUPS, each) * hop
         clear = correlation.clear_of(unusable, starts, length, band) if unusable.any() else None
-        whitener = self._whitener(values, unusable)
+        whitener, even = self._whitener(values, unusable)
         together = max(CACHED_VALUES // (len(values) * each * length), 1)
         for first in range(0, GROUPS, together):
             groups = slice(first, first + together)
             frames = correlation.cut_frames(values, starts[groups].ravel(), length)
             references = correlation.mixed(self._mix, frames)
-            weights = excitation.weights(references, whitener, band.lags)
+            if even and excitation.is_steady(references):
+                weights = np.full((frames.shape[1], hop), excitation.weight_of(even), np.float32)
+            else:
+                weights = excitation.weights(references, whitener, band.lags)[:, :hop]
             if clear is not None:
-                weights *= clear[groups].reshape(weights.shape)
+                weights *= clear[groups, :, :hop].reshape(weights.shape)
             self.sums[groups] += correlation.correlate(frames, references, weights, band, len(starts[groups]))
 
-    def _whitener(self, values: Array, unusable: Array) -> Array:
+    def _whitener(self, values: Array, unusable: Array) -> tuple[Array, float | None]:
         """Fitted to short pieces from all over the stretch."""
         length = excitation.RUN + self.band.memory
         starts = np.linspace(0, len(unusable) - length, min(FIT_RUNS, len(unusable) // length), dtype=int)

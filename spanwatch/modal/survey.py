@@ -51,16 +51,24 @@ class Survey:
         sample = stretch[:: samples // 256].astype(float)
         finite = np.isfinite(sample)
         ordered = np.sort(np.where(finite, sample, np.inf), axis=0)
-        self._offset = np.where(finite.any(axis=0), ordered[finite.sum(axis=0) // 2 % len(sample), np.arange(channels)], 0)
+        self._offset = np.where(
+            finite.any(axis=0), ordered[finite.sum(axis=0) // 2 % len(sample), np.arange(channels)], 0
+        )
 
     def _centred(self, stretch: Array) -> Array:
         """Channels × samples in single precision, which is enough once gravity is out."""
         values = np.empty(stretch.shape[::-1], np.float32)
+        offset = self._offset[:, None]
         size = max(2**15 // stretch.shape[1], 256)  # a piece that stays in the cache
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(stretch), size):
-                piece = stretch[start : start + size].T
-                np.subtract(piece, self._offset[:, None], out=values[:, start : start + size], casting="same_kind")
+                np.subtract(
+                    stretch[start : start + size].T,
+                    offset,
+                    out=values[:, start : start + size],
+                    dtype=offset.dtype,
+                    casting="unsafe",
+                )
         return values
 
     def _choose_channels(self, screened: screening.Screened) -> bool:
@@ -68,7 +76,9 @@ class Survey:
         channels, samples = screened.values.shape
         absent = screened.counts[:, :2].sum(axis=1) / samples
         self._trusted = screened.spoiled_share() < 0.5
-        fit = self._trusted if self._trusted.any() else absent < 0.5  # clipping everywhere leaves the frequencies
+        fit = (
+            self._trusted if self._trusted.any() else absent < 0.5
+        )  # clipping everywhere leaves the frequencies
 
         pieces = screened.values[:, : samples // PIECES * PIECES].reshape(channels, PIECES, -1)
         levels = pieces @ np.full(pieces.shape[2], 1 / pieces.shape[2], np.float32)
@@ -77,7 +87,9 @@ class Survey:
         self.scale = scale[self.used]
         drifts = self.used & (levels.std(axis=1) > scale)
         self._drifts = drifts.any()
-        for name, offset, size, drift, used, gone in zip(self.names, self._offset, scale, drifts, self.used, absent, strict=True):
+        for name, offset, size, drift, used, gone in zip(
+            self.names, self._offset, scale, drifts, self.used, absent, strict=True
+        ):
             if used and abs(offset) > 10 * size:
                 self.faults.append(Fault(name, "offset", f"{offset:.3g} was removed: gravity or bias"))
             if drift:

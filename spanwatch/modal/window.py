@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch.modal import bands, screening
-from spanwatch.modal.bands import Band
 from spanwatch.modal.realisation import Estimates, Method, Realisation
 from spanwatch.modal.results import Fault, Mode
 from spanwatch.modal.selection import MAX_ORDER
@@ -16,7 +15,7 @@ from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
 
 SPARE_ORDERS = (2, 10)  # above the signal's order; the second is tried if the first misses a mode
-OUTAGE_S = 30.0  # a sensor that spoils the hops for this long is left out, and the rest go on
+OUTAGE = 1 / 16  # of a window: a sensor that spoils the hops for this long is left out, and the rest go on
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Setup:
     shapes: Array  # modes × sensors, real; NaN for a sensor that gave no signal
     scale: Array
     mix: Array
+    order: int  # of the model that the signals supported
 
     def subset(self, modes: Array) -> "Setup":
         return replace(
@@ -56,20 +56,25 @@ class Window:
     def __init__(self, setup: Setup, fs: float, hop_s: float, hops: int, method: Method = "ssi") -> None:
         self.setup, self._hop_s, self._length, self._method = setup, hop_s, hops, method
         self._levels = np.array([bands.level_of(hz, fs) for hz in setup.frequency_hz])
-        self._bands = [
-            SlidingBand(Band(int(n), fs, len(setup.mix)), setup.mix, hops) for n in np.unique(self._levels)
-        ]
+        self._bands = []
+        for level in np.unique(self._levels).tolist():
+            lowest_hz = setup.frequency_hz[self._levels == level].min()
+            band = bands.following_band(level, fs, len(setup.mix), lowest_hz, setup.order)
+            self._bands.append(SlidingBand(band, setup.mix, hops))
         self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
         self._known = np.isfinite(setup.shapes).all(axis=0)
         sensors = len(setup.scale)
         self._wiring = np.eye(sensors)
-        self._offset = np.full(sensors, np.nan, np.float32)
-        self._spoiled_s = np.full(sensors, OUTAGE_S)  # without a break; a sensor is out until it first works
+        self._offset, self._levelled = np.zeros(sensors, np.float32), np.zeros(sensors, bool)
+        self._patience = int(OUTAGE * hops)
+        self._spoiled = np.full(
+            sensors, self._patience
+        )  # hops in a row; a sensor is out until it first works
         # By hop, in a ring:
         self.filled = np.zeros(hops, bool)
         self._out = np.zeros((hops, sensors), bool)
         self._counts = np.zeros((hops, sensors, len(screening.TROUBLES)), int)
-        self._power = np.zeros((hops, sensors), np.float32)
+        self._level = np.zeros((hops, sensors), np.float32)
         self._hop_samples = round(fs * hop_s)
         self.first = self.last = -1
         self._sighted: tuple[Sighting | None] | None = None  # the whole window's, until it moves
@@ -95,23 +100,26 @@ class Window:
 
         screened = screening.screen(self._centred(samples))
         spoiled = screened.spoiled_share() > 0.3
-        self._spoiled_s = (self._spoiled_s + self._hop_s) * spoiled
-        out = ~self._known | (self._spoiled_s > OUTAGE_S)
+        self._spoiled = (self._spoiled + 1) * spoiled
+        out = ~self._known | (self._spoiled > self._patience)
         values = screened.values
         values[out] = 0
         unusable = screened.unusable_in(~out)
         for band in self._bands:
             band.push(hop, values, unusable)
-        self.filled[slot] = not out.all() and unusable.mean() < 0.5
-        self._out[slot], self._counts[slot], self._power[slot] = out, screened.counts, values.var(axis=1)
-        self._out[slot] &= self.filled[slot] | ~self._known
+        self.filled[slot] = not out.all() and 2 * np.count_nonzero(unusable) < len(samples)
+        self._out[slot], self._counts[slot] = out & (self.filled[slot] | ~self._known), screened.counts
+        logs = 0.5 * np.log(
+            np.maximum(np.vecdot(values, values) - values.sum(axis=1) ** 2 / len(samples), 1e-30)
+        )
+        self._level[slot] = logs - np.sort(logs)[len(logs) // 2]
         peaks: Array = np.abs(values).max(axis=1)
         return peaks
 
     def drop_before(self, hop: int) -> None:
         for old in range(max(self.first, 0), min(hop, self.last + 1)):
             slot = old % self._length
-            self.filled[slot] = self._out[slot] = self._counts[slot] = self._power[slot] = 0
+            self.filled[slot] = self._out[slot] = self._counts[slot] = 0
             for band in self._bands:
                 band.forget(old)
         self.first, self._sighted = max(self.first, hop), None
@@ -148,41 +156,49 @@ class Window:
         if not parts:
             return None
         tracks, modes = np.concatenate([t for t, _ in parts]), Estimates.joined([e for _, e in parts])
-        order = np.argsort(tracks)
-        return Sighting(tracks[order], modes.subset(order).scaled(self.setup.scale), sensors, float(seconds))
+        if len(parts) > 1:
+            tracks, modes = np.sort(tracks), modes.subset(np.argsort(tracks))
+        return Sighting(tracks, modes.scaled(self.setup.scale), sensors, float(seconds))
 
     def levels(self) -> Array:
         """Each sensor's usual root mean square against the others', as a logarithm."""
-        logs = 0.5 * np.log(self._power[self.filled] + 1e-30)
-        levels: Array = np.median(logs - np.median(logs, axis=1, keepdims=True), axis=0)
-        return levels
+        levels = np.sort(self._level[self.filled], axis=0)
+        middle: Array = levels[len(levels) // 2]
+        return middle
 
     def faults(self, names: Sequence[str]) -> list[Fault]:
         """What screening found in the window. A sensor that is out now is dead, whatever it did before."""
+        if not self._counts.any():
+            return []
         newest = self._counts[self.last % self._length]
         counts, samples = self._counts.sum(axis=0), max(self.last - self.first + 1, 1) * self._hop_samples
         counts[:, 0] -= newest[:, 0]  # the last hop of a recording is padded
-        counts[(self._spoiled_s > OUTAGE_S) & (newest[:, :2].sum(axis=1) == self._hop_samples), 0] = samples
-        return (
-            screening.name_troubles(counts * (counts > 1e-3 * samples), samples, names)
-            if counts.any()
-            else []
+        counts[(self._spoiled > self._patience) & (newest[:, :2].sum(axis=1) == self._hop_samples), 0] = (
+            samples
         )
+        return screening.name_troubles(counts * (counts > 1e-3 * samples), samples, names)
 
     def _centred(self, samples: Array) -> Array:
         """Sensors × samples in units of their scale, less an offset that follows gravity and drift."""
-        values = samples.T - np.nan_to_num(self._offset)[:, None]
-        mean = values.mean(axis=1)
-        fresh = np.isnan(self._offset)
-        if fresh.any():
-            mean[fresh] = np.ma.masked_invalid(values[fresh]).mean(axis=1).filled(np.nan)
-            values[fresh] -= mean[fresh, None]
-        self._offset = np.where(fresh, mean, self._offset + 0.02 * np.nan_to_num(mean, posinf=0, neginf=0))
-        return np.ascontiguousarray(values / self.setup.scale[:, None], np.float32)
+        values = np.subtract(samples.T, self._offset[:, None], order="C", dtype=np.float32)
+        if not self._levelled.all():
+            finite = np.isfinite(values)
+            first = (
+                np.where(finite, values, 0).sum(axis=1) / np.maximum(finite.sum(axis=1), 1) * ~self._levelled
+            )
+            values -= first[:, None]
+            self._offset, self._levelled = (
+                (self._offset + first).astype(np.float32),
+                self._levelled | finite.any(axis=1),
+            )
+        mean = values.sum(axis=1) / len(samples)
+        self._offset += 0.02 * np.where(np.isfinite(mean), mean, 0)
+        values /= self.setup.scale[:, None]
+        return values
 
     def _sight_band(self, band: SlidingBand, first: int, sensors: Array) -> tuple[Array, Estimates] | None:
         sums = band.groups(first, self.last)
-        if not sums[:, :, 0].any():
+        if not sums[-1, :, 0].any() and not sums[:, :, 0].any():
             return None
         realisation = Realisation(
             sums, self.setup.mix, band.band, self._method, None if sensors.all() else sensors

@@ -71,6 +71,13 @@ class Layout:
         self.shapes, self.modes = np.nan_to_num(shapes), len(frequency_hz)
         self.size = self.modes + shapes.size
         self.uniform = (np.arange(self.size) < self.modes).astype(float)
+        mode, sensor = np.divmod(np.arange(shapes.size), max(shapes.shape[1], 1))
+        same_mode, same_sensor = (
+            np.pad(np.equal.outer(of, of), (self.modes, 0)) * FREE for of in (mode, sensor)
+        )
+        self._freed = same_mode, same_mode + same_sensor
+        self._of_sensor = np.pad(np.arange(shapes.shape[1])[:, None] == sensor, ((0, 0), (self.modes, 0)))
+        self._reference = np.append(np.zeros(self.modes), self.shapes)
         mixing = self._mixing(frequency_hz)
         # No structure is ever quite the same twice: traffic pulls each frequency by a part of its bandwidth,
         # and a trace of uneven stiffness mixes the shapes of neighbouring modes.
@@ -82,34 +89,23 @@ class Layout:
     def shift(self, value: Array) -> float:
         """The mean change of log frequency."""
         known = value[: self.modes][np.isfinite(value[: self.modes])]
-        return float(known.mean())
+        return float(known.sum() / len(known))
 
     def shared_shift(self, value: Array) -> float:
         """How much of `shift` nearly all modes share. Weather moves them all; local damage spares some."""
         known = value[: self.modes][np.isfinite(value[: self.modes])]
         along = np.sort(known * np.sign(known.sum()))
-        return float(np.clip(1.5 * along[(3 * len(along) - 2) // 8], 0, along[len(along) // 2]))
-
-    def shapes_of(self, value: Array) -> Array:
-        shapes: Array = self.shapes + np.nan_to_num(value[self.modes :]).reshape(self.shapes.shape)
-        return shapes
+        return float(max(min(1.5 * along[(3 * len(along) - 2) // 8], along[len(along) // 2]), 0))
 
     def gain_directions(self, value: Array) -> Array:
         """Sensors × entries: a sensor's gain scales its entry in every shape alike."""
-        sensors = self.shapes.shape[1]
-        by_sensor = np.eye(sensors)[:, None, :] * self.shapes_of(value)
-        return np.concatenate(
-            [np.zeros((sensors, self.modes)), by_sensor.reshape(sensors, self.shapes.size)], axis=1
-        )
+        directions: Array = self._of_sensor * (self._reference + zeroed(value))
+        return directions
 
     def harmless(self, value: Array, gains: bool = True) -> Array:
         """A covariance that frees each shape's scale and, if `gains`, each sensor's gain."""
-        shapes = self.shapes_of(value)
-        scales = (np.eye(self.modes)[:, :, None] * shapes).reshape(self.modes, shapes.size)
-        directions = np.concatenate([np.zeros((self.modes, self.modes)), scales], axis=1)
-        if gains:
-            directions = np.concatenate([directions, self.gain_directions(value)])
-        covariance: Array = FREE * directions.T @ directions
+        shapes = self._reference + zeroed(value)
+        covariance: Array = shapes[:, None] * shapes * self._freed[gains]
         return covariance
 
     def with_gains(self, value: Array, gains: Array) -> Array:
@@ -118,7 +114,7 @@ class Layout:
             self.shapes + value[..., self.modes :].reshape(*value.shape[:-1], *self.shapes.shape)
         ) * gains[..., None, :]
         reference = self.shapes * np.isfinite(shapes)
-        scale = (np.nan_to_num(shapes) * reference).sum(axis=-1) / ((reference**2).sum(axis=-1) + 1e-300)
+        scale = (zeroed(shapes) * reference).sum(axis=-1) / ((reference**2).sum(axis=-1) + 1e-300)
         changes = shapes / np.where(scale == 0, 1, scale)[..., None] - self.shapes
         return np.concatenate([value[..., : self.modes], changes.reshape(*value.shape[:-1], -1)], axis=-1)
 
@@ -137,10 +133,17 @@ class Layout:
 
 def whitener(covariance: Array, known: Array) -> Array:
     """The matrix that makes the `known` entries independent and of unit variance, and ignores the others."""
-    if not known.any():
+    if not (count := np.count_nonzero(known)):
         return np.zeros((0, len(known)))
-    part = covariance[known][:, known]
-    factor = np.linalg.cholesky(part + (1e-13 * part.diagonal().max() + 1e-16) * np.eye(len(part)))
-    matrix = np.zeros((len(part), len(known)))
-    matrix[:, known] = lapack.dtrtri(factor, lower=True)[0]
-    return matrix
+    part = covariance.copy() if count == len(known) else covariance[known][:, known]
+    part.flat[:: count + 1] += 1e-13 * part.diagonal().max() + 1e-16
+    factor, failed = lapack.dpotrf(part, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("a covariance is not positive definite")
+    inverse: Array = lapack.dtrtri(factor, lower=True)[0]
+    return inverse if count == len(known) else inverse @ np.eye(len(known))[known]
+
+
+def zeroed(value: Array) -> Array:
+    """With zero for what was not measured."""
+    return np.where(value == value, value, 0)

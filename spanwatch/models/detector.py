@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from spanwatch.models.change import FREE, Change, Layout, whitener
+from spanwatch.models.change import FREE, Change, Layout, whitener, zeroed
 from spanwatch.models.environment import DAY_S, FALL_S, Environment, Expectation, History, learn_environment
 from spanwatch.samples import Array
 
@@ -143,10 +143,10 @@ def chi_squares(
 ) -> tuple[float, float, float]:
     """χ² with any shared shift allowed, χ² without, and the degrees of freedom of the former."""
     # A covariance from few groups is too sure of some directions, the more so the more entries it has.
-    loading = min(layout.size / 200, 0.5) * np.diag(np.diag(change.covariance))
+    loading = min(layout.size / 200, 0.5) * np.diag(change.covariance.diagonal())
     noise = change.covariance + loading + spread + layout.floor
     whiten = whitener(noise + layout.harmless(change.value, gains), np.isfinite(change.value))
-    residual, uniform = whiten @ np.nan_to_num(change.value), whiten @ layout.uniform
+    residual, uniform = whiten @ zeroed(change.value), whiten @ layout.uniform
     total = float(residual @ residual)
     local = total - (residual @ uniform) ** 2 / (uniform @ uniform + 1 / FREE)
     return float(local), total, float(((whiten @ noise) * whiten).sum() - 1)

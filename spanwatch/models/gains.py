@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.models.change import FREE, Change, Layout, whitener
+from spanwatch.models.change import FREE, Change, Layout, whitener, zeroed
 from spanwatch.samples import Array
 
 UNSURE = 0.3  # the standard deviation of a gain before anything is measured
@@ -27,7 +27,7 @@ def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
     whiten = whitener(noise + FREE * np.outer(layout.uniform, layout.uniform), np.isfinite(residual.value))
     directions = whiten @ layout.gain_directions(residual.value).T
     covariance = np.linalg.inv(directions.T @ directions + np.eye(directions.shape[1]) / UNSURE**2)
-    errors = covariance @ directions.T @ whiten @ np.nan_to_num(residual.value)
+    errors = covariance @ directions.T @ whiten @ zeroed(residual.value)
     seen = np.flatnonzero(directions.any(axis=0))
     if len(seen) < 3:  # of two sensors, either might be the wrong one
         return Gains(np.ones(len(errors)), np.full(len(errors), UNSURE))

@@ -11,6 +11,7 @@ import numpy as np
 from spanwatch.modal.results import Fault
 from spanwatch.modal.shapes import clock_skews
 from spanwatch.modal.window import Setup, Sighting
+from spanwatch.models.change import zeroed
 from spanwatch.samples import Array
 
 NOTICEABLE = 0.01  # the mean loss of MAC below which nothing gross has happened
@@ -33,7 +34,7 @@ class Repair:
 
 
 def find_repair(sighting: Sighting, setup: Setup, names: Sequence[str]) -> Repair:
-    shapes, reference = sighting.modes.shapes, np.nan_to_num(setup.shapes[sighting.tracks])
+    shapes, reference = sighting.modes.shapes, zeroed(setup.shapes[sighting.tracks])
     skews_s = clock_skews(sighting.modes.scaled(sighting.sensors / setup.scale)).tolist()
     skewed = [
         Fault(name, "skew", f"its clock is off by {1000 * s:+.0f} ms")

@@ -7,6 +7,7 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.modal import bands
 from spanwatch.modal.identify import identify_survey
+from spanwatch.modal.realisation import Realisation
 from spanwatch.modal.sums import MIN_SAMPLES
 from spanwatch.modal.survey import Survey
 from spanwatch.modal.window import Setup, Window
@@ -45,4 +46,9 @@ def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
         np.eye(len(scale), dtype=np.float32)
         if few
         else survey.mix @ np.eye(len(scale), dtype=np.float32)[survey.used],
+        max(
+            Realisation(s.sums, survey.mix, s.band, "ssi").signal_order
+            for s in survey.bands
+            if s.sums is not None and s.sums.any()
+        ),
     )
