@@ -12,6 +12,7 @@ FACTOR = 4
 TAPS = 32
 MAX_REFERENCES = 10
 HANKEL_SIZE = 100
+MAX_ROWS = 60
 
 # A windowed sinc, flat to 0.2 of the new rate and 70 dB down where anything would alias into that.
 _LOWPASS = np.sinc((np.arange(TAPS) - (TAPS - 1) / 2) / FACTOR) * np.kaiser(TAPS, 7) / FACTOR
@@ -25,7 +26,7 @@ class Band:
     level: int
     recorded_hz: float
     references: int
-    most_rows: int = 60
+    most_rows: int = MAX_ROWS
 
     @property
     def step(self) -> int:
@@ -41,9 +42,15 @@ class Band:
         return self.fs / 20, self.fs * (FACTOR / 20 if self.level else 0.48)
 
     @property
+    def reach_hz(self) -> tuple[float, float]:
+        """The frequencies at which it can be believed at all."""
+        low, high = self.own_hz
+        return low / 2, high * (1.25 if self.level else 1)
+
+    @property
     def rows(self) -> int:
         """Block rows of the Hankel matrix: fewer channels need more lags to tell modes apart."""
-        return min(max(14, HANKEL_SIZE // self.references), self.most_rows)
+        return min(max(14, HANKEL_SIZE // self.references), self.most_rows, MAX_ROWS)
 
     @property
     def lags(self) -> int:
@@ -63,7 +70,7 @@ def level_of(frequency_hz: float, recorded_hz: float) -> int:
 def following_band(level: int, recorded_hz: float, references: int, lowest_hz: float, order: int) -> Band:
     """A band just large enough for known modes: a period of the lowest, and room for thrice their order."""
     period = recorded_hz / FACTOR**level / lowest_hz
-    return Band(level, recorded_hz, references, int(np.clip(max(period, 3 * order / references), 10, 60)))
+    return Band(level, recorded_hz, references, int(max(period, 3 * order / references, 10)))
 
 
 def decimate(values: Array) -> Array:

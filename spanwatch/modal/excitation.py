@@ -50,7 +50,7 @@ def solve_whitener(gram: Array, references: int) -> Array:
 
 def fit_whitener(runs: Array, references: int) -> tuple[Array, float | None]:
     """Reweighted least squares, which settles on the free decays; and the errors' power, if that is even."""
-    powers = run_powers(runs, None)
+    powers = np.ones(len(runs))
     for _ in range(ROUNDS):
         whitener = solve_whitener(weighted_gram(runs, powers), references)
         powers = run_powers(runs, whitener)

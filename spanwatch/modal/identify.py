@@ -12,6 +12,7 @@ from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation
 from spanwatch.modal.results import Diagram, Fault, Identification, Mode, Rejection
 from spanwatch.modal.selection import Candidate
 from spanwatch.modal.shapes import clock_skews, describe
+from spanwatch.modal.sums import BandSums
 from spanwatch.modal.survey import Survey
 from spanwatch.samples import Array
 
@@ -46,12 +47,11 @@ def identify_chunks(
 def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
     candidates: list[Candidate] = []
     models: list[tuple[Band, Poles]] = []
-    for sums in survey.bands:
-        if sums.spectrum and sums.sums is not None and sums.sums.any():
-            realisation = Realisation(sums.sums, survey.mix, sums.band, method)
-            poles = [realisation.poles(order) for order in selection.model_orders(realisation)]
-            candidates += selection.judged(selection.recurring(realisation, poles, sums.band), sums.spectrum)
-            models += [(sums.band, model) for model in poles]
+    for band in survey.bands:
+        trials = [_model(sums, band, survey.mix, method) for sums in band.sums if sums.any()]
+        found, poles = max(trials, key=lambda trial: sum(not c.reason for c in trial[0]), default=([], []))
+        candidates += found
+        models += [(band.band, model) for model in poles]
     candidates, modes, faults = _finish(selection.distinct(candidates), survey)
     return Identification(
         modes,
@@ -61,24 +61,33 @@ def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
     )
 
 
+def _model(sums: Array, band: BandSums, mix: Array, method: Method) -> tuple[list[Candidate], list[Poles]]:
+    assert band.spectrum
+    realisation = Realisation(sums, mix, band.band, method)
+    if not realisation.signal_order:
+        return [], []
+    poles = [realisation.poles(order) for order in selection.model_orders(realisation)]
+    return selection.judged(selection.recurring(realisation, poles, band.band), band.spectrum), poles
+
+
 def _finish(
     candidates: list[Candidate], survey: Survey
 ) -> tuple[list[Candidate], tuple[Mode, ...], list[Fault]]:
     """What needs all modes at once: clock skew, peaks of the load, and channels that show no mode."""
     if all(c.reason for c in candidates):
         return candidates, (), []
+    candidates = selection.without_echoes(candidates)
     skews_s = clock_skews(Estimates.joined([c.estimate for c in candidates if not c.reason]))
     candidates = selection.without_forced(candidates, skews_s)
     modes = Estimates.joined([c.estimate for c in candidates if not c.reason])
     names = np.array(survey.names)[survey.used].tolist()
+    clear = (np.abs(modes.shapes) > 3 * np.linalg.norm(modes.shape_pull, axis=0)).any(axis=0)
     faults = [
         Fault(names[i], "skew", f"its clock is off by {1000 * skews_s[i]:+.1f} ms, which was corrected")
         for i in np.flatnonzero(skews_s)
     ] + [
         Fault(names[i], "no modes", "it shows none of the modes: it may be loose, dead or on a support")
-        for i in np.flatnonzero(
-            (np.abs(modes.shapes) < 3 * np.linalg.norm(modes.shape_pull, axis=0)).all(axis=0)
-        )
+        for i in np.flatnonzero(~clear & (2 * clear.sum() > len(clear)))
     ]
     modes = modes.scaled(survey.scale * np.exp(np.outer(modes.s, skews_s)))
     return candidates, describe(modes.mapped(np.eye(len(survey.used))[survey.used])), faults

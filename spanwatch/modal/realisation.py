@@ -106,6 +106,7 @@ class Realisation:
         references = len(mix)
         self._sums, self._unit = sums, np.trace(mix @ total[:, :references]) / references
         total /= self._unit
+        contrast -= total * (np.vdot(contrast, total) / np.vdot(total, total))  # one half may just be louder
         hankel_places, toeplitz_places = _places(band.rows, references)
         hankel = (self._mix @ total).take(hankel_places)
         present, shifted = hankel[:-references], hankel[references:]
@@ -135,9 +136,13 @@ class Realisation:
         error = self._left @ (self._mix @ contrast).take(hankel_places[:-references]) @ self._right
         squares = np.square(error) * np.outer(self.singular_values, self.singular_values / self._unit**2)
         beyond = np.bincount(_corners(len(root)), squares.ravel())[::-1].cumsum()[::-1]
-        noise = 2.5 * np.sqrt(beyond / np.arange(len(root), 0, -1))
-        self.signal_order = int(np.append(self.singular_values < noise, True).argmax())
-        self.noise = float(noise[min(self.signal_order, len(root) // 2)]) + 1e-30
+        noise = np.maximum(
+            2.5 * np.sqrt(beyond / np.arange(len(root), 0, -1)), 3 * self.singular_values[-len(root) // 4]
+        )
+        reach = len(root) * 3 // 4
+        above = np.flatnonzero(self.singular_values[:reach] > noise[2 : reach + 2])  # beyond it and its twin
+        self.signal_order = int(above[-1]) + 1 if len(above) else 0
+        self.noise = float(noise[min(self.signal_order + 1, len(root) // 2)])
 
     def poles(self, order: int) -> Poles:
         real, imaginary, _, packed, _ = lapack.dgeev(self._transition[:order, :order], compute_vl=False)

@@ -1,6 +1,6 @@
 """Finds the samples that must not be believed, and names what is wrong with each channel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,21 +38,21 @@ class Screened:
 def screen(values: Array) -> Screened:
     """Screen channels × samples that are centred on zero. `values` is mended in place."""
     counts = np.zeros((len(values), len(TROUBLES)), int)
-    if not (suspects := _suspects(values)):
-        return Screened(values, None, counts)
-    unusable = np.zeros(values.shape, bool)
-    for i in suspects:
-        channel = values[i]
-        missing = ~np.isfinite(channel)
-        stuck = _stuck(channel) & ~missing
+    unusable = None
+    for i, (broken, repeating, piled, peaky) in _suspects(values):
+        channel, nothing = values[i], np.zeros(values.shape[1], bool)
+        missing = ~np.isfinite(channel) if broken else nothing
+        stuck = _stuck(channel) & ~missing if broken or repeating else nothing
         channel[missing | stuck] = 0
-        spikes = _spikes(channel)
+        spikes = _spikes(channel) if broken or peaky else nothing
         channel[spikes] = 0
-        clipped = _clipped(channel)
+        clipped = _clipped(channel) if broken or piled or spikes.any() else nothing
         counts[i] = [np.count_nonzero(mask) for mask in (missing, stuck, clipped, spikes)]
-        # A lone missing sample costs a little noise, and is not worth the samples around it.
-        unusable[i] = stuck | clipped | (missing & np.roll(missing, 1) & np.roll(missing, -1))
-    return Screened(values, unusable if unusable.any() else None, counts)
+        if counts[i, :3].any():
+            unusable = np.zeros(values.shape, bool) if unusable is None else unusable
+            # A lone missing sample costs a little noise, and is not worth the samples around it.
+            unusable[i] = stuck | clipped | (missing & np.roll(missing, 1) & np.roll(missing, -1))
+    return Screened(values, unusable, counts)
 
 
 def name_troubles(counts: Array, samples: int, names: Sequence[str]) -> list[Fault]:
@@ -63,20 +63,25 @@ def name_troubles(counts: Array, samples: int, names: Sequence[str]) -> list[Fau
     ]
 
 
-def _suspects(values: Array) -> list[int]:
-    """A quick look at all channels, which passes the clean ones."""
-    suspects = []
+def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:
+    """A quick look, which passes the clean channels and says what to look for in each of the others."""
     together = max(2**17 // values.shape[1], 1)  # as many as stay in the cache
-    with np.errstate(all="ignore"):
-        for first in range(0, len(values), together):
-            part = values[first : first + together]
+    for first in range(0, len(values), together):
+        part = values[first : first + together]
+        with np.errstate(all="ignore"):
             highest, lowest = part.max(axis=1, keepdims=True), part.min(axis=1, keepdims=True)
-            marks = (part == highest) | (part == lowest)
-            marks[:, 1:] |= part[:, 1:] == part[:, :-1]
-            energy, peakiness = _moments(part)
-            odd = ~np.isfinite(highest - lowest)[:, 0] | (peakiness > 0.3 * energy**2).any(axis=1)
-            suspects += [first + i for i, row in enumerate(marks) if odd[i] or np.count_nonzero(row) > 4]
-    return suspects
+            broken = ~np.isfinite(highest - lowest)[:, 0]
+            peaky = _peaky_runs(part)[0].any(axis=1)
+        repeats, extremes = part[:, 1:] == part[:, :-1], (part == highest) | (part == lowest)
+        for i in range(len(part)):
+            signs = [
+                broken[i],
+                np.count_nonzero(repeats[i]) >= RUN,
+                np.count_nonzero(extremes[i]) > 4,
+                peaky[i],
+            ]
+            if any(signs):
+                yield first + i, signs
 
 
 def _stuck(channel: Array) -> Array:
@@ -88,12 +93,14 @@ def _stuck(channel: Array) -> Array:
 def _spikes(channel: Array) -> Array:
     """Samples that tower over their neighbours on both sides. An impact rings on, and is no spike."""
     spikes = np.zeros(len(channel), bool)
-    energy, peakiness = _moments(channel.astype(float))
-    for run in np.flatnonzero(peakiness > 0.3 * energy**2) * RUN:
+    with np.errstate(all="ignore"):
+        peaky, energy = _peaky_runs(channel)
+    typical = np.sqrt(np.sort(energy)[len(energy) // 2] / RUN)
+    for run in np.flatnonzero(peaky) * RUN:
         peak = run + np.argmax(np.abs(channel[run : run + RUN]))
         around = slice(max(peak - RUN, 0), peak + RUN)
         sizes = np.abs(channel[around])
-        usual = max(np.sort(sizes)[-5], np.sqrt(np.median(energy) / RUN))
+        usual = max(np.sort(sizes)[-5], typical)
         spikes[around] |= (sizes > 6 * usual) & (usual > 0)
     return spikes
 
@@ -110,10 +117,12 @@ def _clipped(channel: Array) -> Array:
     return clipped
 
 
-def _moments(values: Array) -> tuple[Array, Array]:
+def _peaky_runs(values: Array) -> tuple[Array, Array]:
+    """Which runs owe their energy to a sample or two, and the energy of each."""
     squares = np.square(_runs(values))
     ones = np.ones(squares.shape[-1], squares.dtype)
-    return squares @ ones, np.square(squares, out=squares) @ ones
+    energy = squares @ ones
+    return np.square(squares, out=squares) @ ones >= 0.3 * energy**2 + 1e-37, energy
 
 
 def _runs(values: Array) -> Array:

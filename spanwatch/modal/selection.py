@@ -13,6 +13,7 @@ from spanwatch.samples import Array
 ORDERS = 7
 MAX_ORDER = 72
 MIN_DAMPING, HEAVY_DAMPING, MAX_DAMPING = 0.0005, 0.07, 0.15
+TOO_STEEP = "its flanks are too steep for a resonance: a peak of the load"
 FLANKS = np.arange(-5.0, 6.0)  # in half-power half-widths
 
 
@@ -26,6 +27,7 @@ class Candidate:
     members: Array  # its frequency in Hz and the order, for each order that has it
     reason: str = ""
     height: float = 0.0  # of its spectral peak
+    steepness: float = 1.0  # of that peak's flanks
 
     @property
     def s(self) -> complex:
@@ -55,7 +57,7 @@ def model_orders(realisation: Realisation) -> list[int]:
 
 def recurring(realisation: Realisation, models: list[Poles], band: Band) -> list[Candidate]:
     """Cluster the poles of all orders, taking at most one from each order, so that close modes stay apart."""
-    reach = (band.own_hz[0] / 2, band.own_hz[1] * (1.25 if band.level else 1))
+    reach = band.reach_hz
     found = [
         np.flatnonzero(
             (p.z.imag > 0)
@@ -121,16 +123,18 @@ def judged(candidates: list[Candidate], spectrum: Spectrum) -> list[Candidate]:
     # A broad hump is easily the load's or a filter's, so it must stand out without the help of its shape.
     peak, middle = np.where((half_width > HEAVY_DAMPING * hz)[:, None], total, power), len(FLANKS) // 2
     above = peak[:, middle:].min(axis=1) * (around[:, -1] > hz + 2 * half_width)
-    flat = peak[:, middle] < 2 * np.maximum(peak[:, :middle].min(axis=1), above)
-    steep = "its flanks are too steep for a resonance: a peak of the load"
-    return [c for c in candidates if c.reason] + [
-        replace(
-            c,
-            height=height,
-            reason="no peak in the spectrum" if is_flat else steep * spectrum.too_steep(c.frequency_hz),
-        )
-        for c, height, is_flat in zip(hopeful, power[:, middle], flat, strict=True)
-    ]
+    lower, higher = np.sort([peak[:, :middle].min(axis=1), above], axis=0)
+    crowded = np.sort(np.abs(hz - hz[:, None]), axis=1)[:, 1:2].sum(axis=1) / half_width  # 0 if alone
+    valley = np.where(
+        (crowded > 0) & (crowded < 12) & (half_width < 0.01 * hz), 1.1, 2
+    )  # a neighbour fills it
+    flat = peak[:, middle] < np.maximum(2 * lower, valley * higher)
+    judged = [c for c in candidates if c.reason]
+    for candidate, height, is_flat in zip(hopeful, power[:, middle], flat, strict=True):
+        steepness = spectrum.steepness(candidate.frequency_hz)
+        reason = "no peak in the spectrum" if is_flat else TOO_STEEP if steepness > 50 else ""
+        judged.append(replace(candidate, reason=reason, height=height, steepness=steepness))
+    return judged
 
 
 def _against_pole(candidate: Candidate) -> str:
@@ -161,6 +165,18 @@ def distinct(candidates: list[Candidate]) -> list[Candidate]:
     return sorted(kept, key=lambda candidate: candidate.frequency_hz)
 
 
+def without_echoes(candidates: list[Candidate]) -> list[Candidate]:
+    """A model with orders to spare puts a vague second pole under a strong mode, with that mode's shape."""
+    modes = [c for c in candidates if not c.reason]
+    estimates = Estimates.joined([mode.estimate for mode in modes])
+    s, spread = estimates.s, estimates.spread
+    apart = np.abs(s.imag - s.imag[:, None]) / -(s.real + s.real[:, None])
+    alike, vaguer = mac(estimates.shapes, estimates.shapes), spread[:, None] / spread
+    echoes = ((alike > 0.8) & (((apart < 1.5) & (vaguer > 2.5)) | ((apart < 0.5) & (vaguer > 1)))).any(axis=1)
+    reason = "a vague echo of the mode beside it"
+    return [replace(c, reason=reason) if c.s in s[echoes] else c for c in candidates]
+
+
 def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidate]:
     """A load that peaks far below a mode moves the structure weakly, and not in a standing shape of its own.
 
@@ -170,18 +186,26 @@ def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidat
     shapes = np.array([m.shape * np.exp(m.s * skews_s) for m in modes])
     alike, standing = mac(shapes, shapes), collinearity(shapes)
     resolved = (np.triu(alike, 1).max(axis=0) < 0.5).sum() >= 3
-    reasons = {}
+    reasons, weak = {}, []
     for i, low in enumerate(modes):
         stronger = np.array(
             [m.height / low.height * (m.frequency_hz > 2 * low.frequency_hz) for m in modes[i:]]
         )
-        above = stronger > 3
+        above = stronger > 30
         if stronger.max() > 1e4:
             reasons[low.s] = "40 dB below a higher mode: a peak of the load"
+        elif above.any() and low.steepness > 6:
+            reasons[low.s] = TOO_STEEP
         elif above.any() and standing[i] < 0.7:
             reasons[low.s] = "its shape travels: a peak of a moving load"
         elif resolved and (above & np.minimum.accumulate(alike[i, i:] > 0.85)).any():
             reasons[low.s] = "it has the shape of the mode above: a peak of the load"
+        elif above.any():
+            weak.append(low)
+    loads = [c.frequency_hz for c in candidates if reasons.get(c.s, c.reason).endswith("load")]
+    for low in weak:
+        if any(abs(hz / low.frequency_hz - 1) < 0.15 for hz in loads):
+            reasons[low.s] = "it is part of a peak of the load"
     return [replace(c, reason=reasons.get(c.s, c.reason)) for c in candidates]
 
 

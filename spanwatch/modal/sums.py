@@ -1,6 +1,7 @@
 """Each band's correlations and spectrum, gathered from a recording of any length."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import fft
@@ -12,6 +13,7 @@ from spanwatch.samples import Array
 
 GROUPS = 32
 MIN_SAMPLES = 500
+SHORT = 4000  # samples: too few to hold many events
 LOWEST_HZ = 0.08
 HELD_VALUES = 2**20  # a band gathers about this many before it correlates them
 CACHED_VALUES = 2**17  # worked on at a time
@@ -23,9 +25,7 @@ class BandSums:
 
     def __init__(self, band: Band, mix: Array) -> None:
         self.band, self._mix = band, mix
-        self.sums: Array | None = (
-            None  # groups × channels × lags × references; None if there is no peak to model
-        )
+        self.sums: list[Array] = []  # groups × channels × lags × references, for each weighting worth trying
         self.spectrum: Spectrum | None = None
         self._below: BandSums | None = None
         self._waiting: list[tuple[Array, Array]] = []
@@ -45,29 +45,33 @@ class BandSums:
         self._waiting = []
         if self.spectrum is None and len(unusable) - np.count_nonzero(unusable) < MIN_SAMPLES:
             return
+        if self.spectrum is None:  # few samples cannot fill a large matrix
+            self.band = replace(self.band, most_rows=max(len(unusable) // (20 * self.band.references), 6))
         lower = Band(self.band.level + 1, self.band.recorded_hz, self.band.references)
-        if promising or self.spectrum or not last:
+        whole = last and self.spectrum is None
+        if promising or not whole:
             self.spectrum = self.spectrum or Spectrum(self.band.fs, len(unusable), self._mix)
             self.spectrum.add(values)
-            if (
-                not last
-                or self.sums is not None
-                or not self.band.level
-                or self.spectrum.has_peak(*self.band.own_hz)
-            ):
-                self._correlate(values, unusable)
+            if not whole or not self.band.level or self.spectrum.has_peak(self.band):
+                self._gather(values, unusable, whole)
         if self.band.own_hz[0] > LOWEST_HZ:
-            promising = self.spectrum is None or self.spectrum.has_peak(*lower.own_hz)
+            promising = self.spectrum is None or self.spectrum.has_peak(lower)
             self._below = self._below or BandSums(lower, self._mix)
             self._below.add(bands.decimate(values), bands.decimate_mask(unusable), last, promising)
 
-    def _correlate(self, values: Array, unusable: Array) -> None:
+    def _gather(self, values: Array, unusable: Array, whole: bool) -> None:
+        if len(unusable) - self.band.memory - self.band.lags < GROUPS * excitation.RUN // 2:
+            return
+        whitener, even = self._whitener(values, unusable)
+        self.sums = [self._correlate(values, unusable, whitener, even) + sum(self.sums)]
+        # A single decay teaches the predictor too little: it would take the fast modes for excitation.
+        if whole and not even and (len(unusable) < SHORT or _is_one_event(values)):
+            self.sums.append(self._correlate(values, unusable, None, 1.0))
+
+    def _correlate(self, values: Array, unusable: Array, whitener: Array | None, even: float | None) -> Array:
+        """Weighted by `whitener`, except where the errors' power is `even`."""
         band, overlap = self.band, self.band.memory + self.band.lags
         room = len(unusable) - overlap
-        if room < GROUPS * excitation.RUN // 2:
-            return
-        if self.sums is None:
-            self.sums = np.zeros((GROUPS, len(values), band.lags + 1, band.references), np.float32)
         longest = (1 << (8 * overlap).bit_length()) - overlap
         each = -(-room // (GROUPS * longest))  # frames in a group
         hop = room // (GROUPS * each)
@@ -75,19 +79,20 @@ class BandSums:
         hop = min(hop, (len(unusable) - length) // (GROUPS * each - 1))
         starts = np.arange(GROUPS * each).reshape(GROUPS, each) * hop
         clear = correlation.clear_of(unusable, starts, length, band) if unusable.any() else None
-        whitener, even = self._whitener(values, unusable)
+        sums = np.empty((GROUPS, len(values), band.lags + 1, band.references), np.float32)
         together = max(CACHED_VALUES // (len(values) * each * length), 1)
         for first in range(0, GROUPS, together):
             groups = slice(first, first + together)
             frames = correlation.cut_frames(values, starts[groups].ravel(), length)
             references = correlation.mixed(self._mix, frames)
-            if even and excitation.is_steady(references):
-                weights = np.full((frames.shape[1], hop), excitation.weight_of(even), np.float32)
+            if whitener is None or (even and excitation.is_steady(references)):
+                weights = np.full((frames.shape[1], hop), excitation.weight_of(even or 1.0), np.float32)
             else:
                 weights = excitation.weights(references, whitener, band.lags)[:, :hop]
             if clear is not None:
                 weights *= clear[groups, :, :hop].reshape(weights.shape)
-            self.sums[groups] += correlation.correlate(frames, references, weights, band, len(starts[groups]))
+            sums[groups] = correlation.correlate(frames, references, weights, band, len(starts[groups]))
+        return sums
 
     def _whitener(self, values: Array, unusable: Array) -> tuple[Array, float | None]:
         """Fitted to short pieces from all over the stretch."""
@@ -97,3 +102,10 @@ class BandSums:
         usable = ~unusable[places].any(axis=1)
         pieces = correlation.mixed(self._mix, values[:, places[usable] if usable.sum() > 16 else places])
         return excitation.fit_whitener(excitation.histories(pieces, self.band.memory), self.band.references)
+
+
+def _is_one_event(values: Array) -> bool:
+    """Whether a few of the groups hold nearly all the energy."""
+    groups = values[:, : values.shape[1] // GROUPS * GROUPS].reshape(len(values), GROUPS, -1)
+    energy = np.vecdot(groups, groups).sum(axis=0, dtype=float)
+    return bool(energy.sum() ** 2 < 4 * (energy @ energy))

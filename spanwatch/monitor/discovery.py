@@ -47,8 +47,9 @@ def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
         if few
         else survey.mix @ np.eye(len(scale), dtype=np.float32)[survey.used],
         max(
-            Realisation(s.sums, survey.mix, s.band, "ssi").signal_order
-            for s in survey.bands
-            if s.sums is not None and s.sums.any()
+            Realisation(s, survey.mix, b.band, "ssi").signal_order
+            for b in survey.bands
+            for s in b.sums
+            if s.any()
         ),
     )
