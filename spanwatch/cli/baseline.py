@@ -15,6 +15,7 @@ from spanwatch.config import Config, Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
 from spanwatch.models.baseline import Baseline
+from spanwatch.models.environment import DAY_S
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.report.wording import clock_time, duration, percent
 from spanwatch.samples import NS, Stream
@@ -72,8 +73,8 @@ def _require_no_damage(config: Config, structure: Structure, baseline: Baseline,
             during = not timed or alert.opened_ns <= baseline.history.time_ns.max() + structure.window_s * NS
             if alert.kind in ("damage", "stiffness") and alert.closed_ns is None and during:
                 raise InputError(
-                    f"damage alert {alert.id} has been open since {clock_time(alert.opened_ns)}, so this data may "
-                    f"not be healthy. Choose an earlier period, or first `spanwatch alerts close {alert.id}`"
+                    f"damage alert {alert.id} has been open since {clock_time(alert.opened_ns)}, so this "
+                    "data may not be healthy. Choose an earlier period, or close it with `spanwatch alerts`"
                 )
 
 
@@ -114,9 +115,12 @@ def _print(quality: dict[str, Any], structure: Structure) -> None:
         print("With one mode, local damage cannot be told from temperature and sensor gains.")
     if quality["temperature_c"] is not None:
         print("Temperatures seen: {:.0f} to {:.0f} °C.".format(*quality["temperature_c"]))
+    blind, sudden = percent(quality["blind_uniform_loss"]), percent(quality["blind_uniform_fall"])
     print(
-        f"Blind band without thermometers: a loss of up to {percent(quality['blind_uniform_loss'])} of the stiffness "
-        f"everywhere alike passes for weather, unless {percent(quality['blind_uniform_fall'])} goes within two hours."
+        f"Blind band without thermometers: a loss of up to {blind} of the stiffness everywhere alike passes "
+        f"for weather, unless {sudden} goes within two hours."
     )
+    if quality["seconds"] < 7 * DAY_S:
+        print("This is less than a week. Add more weather when you have it, with --extend.")
     if structure.beam:
         print("Next: spanwatch train")

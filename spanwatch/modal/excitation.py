@@ -66,7 +66,7 @@ def is_steady(frames: Array) -> bool:
 
 
 def weight_of(power: Array | float) -> Array:
-    """A little steeper than the inverse, since a vehicle biases the samples under it as well as adding noise."""
+    """Steeper than the inverse, since a vehicle biases the samples under it as well as adding noise."""
     weight: Array = 1 / (power * np.sqrt(power))
     return weight
 

@@ -1,4 +1,4 @@
-"""From correlations to the poles of a state-space model, at any order, with each pole's sensitivity to the data.
+"""From correlations to the poles of a state-space model of any order, and how far the data could move them.
 
 ERA and covariance-driven SSI factor the same Hankel matrix. SSI first whitens it by the covariances of the
 future and the past (canonical variates), which lifts weak modes out from under strong ones.
@@ -60,7 +60,7 @@ class Estimates:
     @property
     def spread(self) -> Array:
         """Each pole's standard deviation, in radians per second."""
-        spread: Array = np.sqrt(np.vecdot(self.s_pull, self.s_pull, axis=0).real / 2)
+        spread: Array = np.sqrt(np.vecdot(self.s_pull.T, self.s_pull.T).real / 2)
         return spread
 
     def subset(self, modes: Array) -> "Estimates":
@@ -110,6 +110,8 @@ class Realisation:
         hankel_places, toeplitz_places = _places(band.rows, references)
         hankel = (self._mix @ total).take(hankel_places)
         present, shifted = hankel[:-references], hankel[references:]
+        future: Array
+        past: Array
         if method == "ssi":
             future = _inverse_root((mix @ total).take(toeplitz_places))
             past = future.reshape(len(future), band.rows, references)[:, ::-1].reshape(future.shape)
@@ -122,7 +124,7 @@ class Realisation:
         vectors = solver(whitened.T @ whitened)[1][:, ::-1].astype(float)
         images = whitened @ vectors
         self.singular_values = np.sqrt(
-            np.vecdot(images, images, axis=0) + 1e-14 * np.vdot(whitened, whitened) + 1e-30
+            np.vecdot(images.T, images.T) + 1e-14 * np.vdot(whitened, whitened) + 1e-30
         )
         root = np.sqrt(self.singular_values)
         self._left, self._right = (images / root**3).T @ future, past.T @ (vectors / root)

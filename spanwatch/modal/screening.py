@@ -71,7 +71,7 @@ def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:
         with np.errstate(all="ignore"):
             highest, lowest = part.max(axis=1, keepdims=True), part.min(axis=1, keepdims=True)
             broken = ~np.isfinite(highest - lowest)[:, 0]
-            peaky = _peaky_runs(part)[0].any(axis=1)
+            peaky = np.asarray(_peaky_runs(part)[0].any(axis=1))
         repeats, extremes = part[:, 1:] == part[:, :-1], (part == highest) | (part == lowest)
         for i in range(len(part)):
             signs = [
@@ -81,7 +81,7 @@ def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:
                 peaky[i],
             ]
             if any(signs):
-                yield first + i, signs
+                yield first + i, list(map(bool, signs))
 
 
 def _stuck(channel: Array) -> Array:

@@ -65,7 +65,7 @@ class BandSums:
         whitener, even = self._whitener(values, unusable)
         self.sums = [self._correlate(values, unusable, whitener, even) + sum(self.sums)]
         # A single decay teaches the predictor too little: it would take the fast modes for excitation.
-        if whole and not even and (len(unusable) < SHORT or _is_one_event(values)):
+        if whole and (len(unusable) < SHORT or _is_one_event(values)):
             self.sums.append(self._correlate(values, unusable, None, 1.0))
 
     def _correlate(self, values: Array, unusable: Array, whitener: Array | None, even: float | None) -> Array:

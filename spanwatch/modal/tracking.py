@@ -1,5 +1,7 @@
 """Keeps each mode's identity from one identification to the next."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
@@ -14,7 +16,7 @@ REWIRED_COST = 1.0
 FOLLOWING = 0.2  # how far a track moves towards each new sighting
 
 
-def costs(known_hz: Array, known_shapes: Array, hz: Array, shapes: Array) -> Array:
+def _costs(known_hz: Array, known_shapes: Array, hz: Array, shapes: Array) -> Array:
     """Known × new modes: how unlike they are, once any shift that all modes share is taken out."""
     shift = np.log(hz / known_hz[:, None])
     unlike = (1 - mac(known_shapes, shapes)) / SHAPE_SLACK
@@ -22,7 +24,9 @@ def costs(known_hz: Array, known_shapes: Array, hz: Array, shapes: Array) -> Arr
     nearest = alone.argmin(axis=1)
     sure = shift[np.arange(len(shift)), nearest][alone.min(axis=1) < MAX_COST]
     common = np.sort(sure)[(len(sure) - 1) // 2 : len(sure) // 2 + 1].mean() if len(sure) > 2 else 0
-    cost: Array = np.abs(shift - common) / FREQUENCY_SLACK + 0.1 * np.abs(shift) / FREQUENCY_SLACK + unlike
+    # A mode may move far if it keeps its shape, or change its shape if it stays where it was, but not both.
+    own = np.abs(shift - common)
+    cost: Array = (own + 0.1 * np.abs(shift)) / FREQUENCY_SLACK + unlike * (1 + np.minimum(own / 0.04, 1.5))
     return cost
 
 
@@ -47,14 +51,21 @@ class Tracker:
         self._first = hz, shapes
         self._hz, self._shapes = hz.copy(), shapes.astype(complex)
 
-    def match(self, hz: Array, shapes: Array, channels: Array | slice = slice(None)) -> Array:
-        """For each track, the index of the new mode that continues it, or -1. Only `channels` are compared."""
+    def costs(self, hz: Array, shapes: Array, channels: Array | slice = slice(None)) -> Array:
+        """Tracks × new modes. Only `channels` are compared."""
+        seen, (first_hz, first_shapes) = shapes[:, channels], self._first
+        as_first = _costs(first_hz, first_shapes[:, channels], hz, seen)
+        cost: Array = np.minimum(as_first, _costs(self._hz, self._shapes[:, channels], hz, seen))
+        return cost
+
+    def match(self, hz: Array, shapes: Array, channels: Array) -> Array:
+        """For each track, the new mode that continues it, or -1. The sensors may have been rewired."""
         if not len(hz):
             return np.full(len(self._hz), -1)
-        first_hz, first_shapes, seen = self._first[0], self._first[1][:, channels], shapes[:, channels]
-        cost = np.minimum(
-            costs(first_hz, first_shapes, hz, seen), costs(self._hz, self._shapes[:, channels], hz, seen)
-        )
+        cost = self.costs(hz, shapes, channels)
+        if cost.min(axis=1).max() < REWIRED_COST:
+            return assign(cost)
+        first_shapes, seen = self._first[1][:, channels], shapes[:, channels]
         # Crossed cables or a reversed sensor spoil the shapes, but leave their sizes and the frequencies.
         sizes = mac(np.sort(np.abs(first_shapes)), np.sort(np.abs(seen)))
         rewired = REWIRED_COST + np.abs(np.log(hz / self._hz[:, None])) / 0.03 + (1 - sizes) / SHAPE_SLACK
@@ -67,3 +78,37 @@ class Tracker:
         moved = known + FOLLOWING * (shapes * fit[:, None] - known)
         self._shapes[tracks] = moved / np.linalg.norm(moved, axis=1, keepdims=True)
         self._hz[tracks] += FOLLOWING * (hz - self._hz[tracks])
+
+    def add(self, hz: Array, shapes: Array) -> Array:
+        """Start new tracks, and return their numbers."""
+        self._first = np.append(self._first[0], hz), np.concatenate([self._first[1], shapes])
+        self._hz, self._shapes = np.append(self._hz, hz), np.concatenate([self._shapes, shapes])
+        return np.arange(len(self._hz) - len(hz), len(self._hz))
+
+
+def track(series: Sequence[tuple[Array, Array]]) -> list[Array]:
+    """For each identification, given as frequencies and modes × channels, the identity of each of its modes.
+
+    A mode like no known one starts a new identity. One that could be either of two gets -1.
+    """
+    tracker, identities, sightings = None, [], np.zeros(0)
+    for hz, shapes in series:
+        numbers = np.full(len(hz), -1)
+        if tracker is None and len(hz):
+            tracker = Tracker(hz[:0], shapes[:0])
+        if tracker and len(hz):
+            cost = tracker.costs(hz, shapes)
+            # A track that one odd sighting started must not steal from an established one.
+            youth = np.minimum(0.3 * np.log(sightings.max(initial=1) / sightings), 1)
+            matched = assign(
+                np.where(cost < MAX_COST, np.minimum(cost + youth[:, None], MAX_COST - 0.01), cost)
+            )
+            tracks = np.flatnonzero(matched >= 0)
+            numbers[matched[tracks]] = tracks
+            tracker.follow(tracks, hz[matched[tracks]], shapes[matched[tracks]])
+            new = cost.min(axis=0, initial=np.inf) >= MAX_COST
+            numbers[new] = tracker.add(hz[new], shapes[new])
+            sightings[tracks] += 1
+            sightings = np.append(sightings, np.ones(new.sum()))
+        identities.append(numbers)
+    return identities

@@ -125,7 +125,7 @@ class Window:
         self.first, self._sighted = max(self.first, hop), None
 
     def rewire(self, wiring: Array) -> bool:
-        """Recognise the modes through `wiring` (channels × sensors) from now on. Returns whether that is new."""
+        """Recognise the modes through `wiring`, channels × sensors. Returns whether that is new."""
         if np.abs(wiring - self._wiring).max() < 0.2:
             return False
         self._wiring, self._sighted = wiring, None

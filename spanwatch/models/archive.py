@@ -64,6 +64,5 @@ def require_same(
     made_for: object, configured: object, keys: tuple[str, ...], path: Path, remedy: str
 ) -> None:
     if changed := [key for key in keys if getattr(made_for, key) != getattr(configured, key)]:
-        raise InputError(
-            f"{path} was made for other {' and '.join(changed).replace('_', ' ')} than the config has: {remedy}"
-        )
+        what = " and ".join(changed).replace("_", " ")
+        raise InputError(f"{path} was made for other {what} than the config has: {remedy}")

@@ -49,8 +49,8 @@ def trend(
     values = np.log(frequencies / reference)
     history = History(time_ns, np.full(count, row_s), values, _lagged(temperatures, time_ns))
     measured = np.isfinite(values).any(axis=1)
-    steps = np.ma.masked_invalid(np.diff(values[:learn], axis=0))
-    noise = np.diag((np.ma.median(np.abs(steps), axis=0).filled(0) / 0.6745) ** 2 / 2)
+    steps = [np.abs(np.diff(column[np.isfinite(column)])) for column in values[:learn].T]
+    noise = np.diag([(np.median(step) / 0.6745) ** 2 / 2 for step in steps])  # from row to row, robustly
 
     layout = Layout(reference, np.zeros(modes), np.zeros((modes, 0)))
     normal = learn_normal(history.rows(np.flatnonzero(measured[:learn])), noise * row_s, layout)

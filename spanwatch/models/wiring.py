@@ -52,7 +52,8 @@ def find_repair(sighting: Sighting, setup: Setup, names: Sequence[str]) -> Repai
         if after > 0.7 * misfit:
             break
         repair, misfit = Repair(repair.wiring @ step.wiring, step.sensors, repair.faults + step.faults), after
-    return repair if misfit < EXPLAINED * start else plain
+    swaps_only = all(fault.kind == "swap" for fault in repair.faults)  # those have nothing to fit
+    return repair if misfit < EXPLAINED * (1 + swaps_only) * start else plain
 
 
 def is_ambiguous(faults: Sequence[Fault]) -> bool:

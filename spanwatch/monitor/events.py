@@ -25,7 +25,7 @@ class EventWatch:
         self.before_hz: dict[int, float] = {}
 
     def observe(self, peaks: Array, time_ns: int) -> bool:
-        """Whether a hop holds strong motion. One sensor alone, where there are more, may just have been knocked."""
+        """Whether a hop holds strong motion. One sensor among several may just have been knocked."""
         size = float(np.sort(peaks / self._peaks)[-2:][0])
         if size > STRONG:
             self.event = Event(time_ns, max(size, self.event.size if self.event else 0))
@@ -36,7 +36,8 @@ class EventWatch:
             self.before_hz |= {track: mode.frequency_hz for track, mode in assessment.modes.items()}
             return []
         if assessment.time_ns == self.event.time_ns:
-            summary = f"strong motion, as from an impact or an earthquake: {self.event.size:.0f} times the baseline's largest"
+            size = self.event.size
+            summary = f"strong motion, as from an impact or an earthquake: {size:.0f} times the usual peak"
             return [Finding("event", "strong motion", "critical", summary)]
         if assessment.time_ns - self.event.time_ns < self._wait_ns or not assessment.modes:
             return []

@@ -81,13 +81,14 @@ class Examiner:
 
     def _sight(self) -> tuple[Sighting, list[Fault]] | None:
         """The modes as sound sensors would give them. Knowing the wiring can bring back modes that it hid."""
+        seen = None
         for _ in range(2):
-            if (sighting := self._window.sight()) is None:
-                return None
-            repair = find_repair(sighting, self.baseline.setup, self._structure.sensor_ids)
-            if not self._window.rewire(repair.wiring):
+            if sighting := self._window.sight():
+                repair = find_repair(sighting, self.baseline.setup, self._structure.sensor_ids)
+                seen = repair.applied(sighting), repair.faults
+            if not sighting or not self._window.rewire(repair.wiring):
                 break
-        return repair.applied(sighting), repair.faults
+        return seen
 
     def _verdict(self, draft: Assessment, sighting: Sighting, faults: list[Fault]) -> Assessment:
         structure, window, baseline = self._structure, self._window, self.baseline

@@ -32,7 +32,7 @@ class Monitor:
         self.commission(baseline, model)
 
     def commission(self, baseline: Baseline | None, model: "Model | None") -> None:
-        """Go on with another baseline or model. Only a change from one baseline to another empties the window."""
+        """Go on with another baseline or model. A change from one baseline to another empties the window."""
         stage = self._stage
         if baseline is None:
             self._stage = stage if isinstance(stage, Learner) else Learner(self.structure)

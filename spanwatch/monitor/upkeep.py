@@ -40,7 +40,7 @@ def noisy(excess: Array, names: Sequence[str], explained: Iterable[Fault]) -> li
     named = {fault.sensor for fault in explained if fault.kind in INFERRED}
     return [
         Fault(names[i], "noise", f"it is {np.exp(excess[i]):.0f} times as loud as it was")
-        for i in np.flatnonzero(excess > NOISY)
+        for i in np.flatnonzero(excess > NOISY).tolist()
         if names[i] not in named
     ]
 
