@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from paho.mqtt.client import Client
 
-from spanwatch.credentials import secret
+from spanwatch.credentials import secret, tls_context
 
 
 def prepare(client: Client, url: str) -> tuple[str, int]:
@@ -12,7 +12,7 @@ def prepare(client: Client, url: str) -> tuple[str, int]:
     parts = urlsplit(url)
     secure = parts.scheme == "mqtts"
     if secure:
-        client.tls_set()  # the system's authorities, or those in SSL_CERT_FILE
+        client.tls_set_context(tls_context("MQTT"))
     if username := secret("MQTT_USERNAME"):
         client.username_pw_set(username, secret("MQTT_PASSWORD"))
     return parts.hostname or "", parts.port or (8883 if secure else 1883)

@@ -1,7 +1,9 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import trustme
 from threadpoolctl import threadpool_limits
 
 from spanwatch.store.store import Store
@@ -52,3 +54,17 @@ def influxdb(tmp_path):
 def webhook():
     with servers.webhook() as server:
         yield server
+
+
+@pytest.fixture
+def certificates(tmp_path):
+    """Paths of PEM files: a private authority's, and a server's and a client's, each with its key."""
+    authority = trustme.CA()
+    files = {
+        "authority": authority.cert_pem,
+        "server": authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem,
+        "client": authority.issue_cert("daemon.example").private_key_and_cert_chain_pem,
+    }
+    for name, pem in files.items():
+        pem.write_to_path(tmp_path / f"{name}.pem")
+    return SimpleNamespace(**{name: tmp_path / f"{name}.pem" for name in files})

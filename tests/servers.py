@@ -15,6 +15,10 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+from prometheus_client.parser import text_string_to_metric_families
+
 from spanwatch.config import EXAMPLES
 from spanwatch.daemon.broker import free_port
 
@@ -58,9 +62,16 @@ class Server:
     def __exit__(self, *_):
         self.stop()
 
-    def start(self):
+    def launch(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def start(self):
+        self.launch()
         try:
             eventually(lambda: self.process.poll() is not None or self.ready())
             assert self.process.poll() is None, self.log.read_text()
@@ -90,8 +101,29 @@ class Mosquitto(Server):
         self.url = f"mqtt://127.0.0.1:{port}"
 
 
+def durable_mosquitto(folder):
+    """With the settings that the manual asks for."""
+    settings = f"max_queued_messages 500000\npersistence true\npersistence_location {folder}/"
+    return Mosquitto(folder, f"allow_anonymous true\n{settings}")
+
+
+@contextmanager
+def publisher(broker):
+    """A client that sends again whatever the broker has not acknowledged, as a sensor should."""
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.reconnect_delay_set(1, 1)
+    client.connect("127.0.0.1", broker.port)
+    client.loop_start()
+    try:
+        eventually(client.is_connected)
+        yield client
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
 class InfluxDB(Server):
-    def __init__(self, folder):
+    def __init__(self, folder, http_settings=""):
         port, path = free_port(), folder / "influxdb.conf"
         path.write_text(f"""
             reporting-enabled = false
@@ -105,6 +137,7 @@ class InfluxDB(Server):
             store-enabled = false
             [http]
             bind-address = "127.0.0.1:{port}"
+            {http_settings}
         """)
         super().__init__([program("influxd"), "-config", path], port, folder / "influxdb.log")
         self.url = f"http://127.0.0.1:{port}"
@@ -132,18 +165,25 @@ class Spanwatch(Server):
     def ready(self):
         return fetch(f"{self.url}/healthz")[0] == 200
 
+    def metric(self, name):
+        """The sum over its labels."""
+        families = text_string_to_metric_families(fetch(f"{self.url}/metrics")[1])
+        return sum(sample.value for family in families for sample in family.samples if sample.name == name)
+
 
 @contextmanager
 def webhook():
-    """Keeps each POST in `.received` as (path, headers, body), after answering with the `.refusals`."""
+    """Keeps each request in `.received` as (path, headers, body), after answering with the `.refusals`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if not server.refusals:
                 server.received.append((self.path, self.headers, body))
             self.send_response(server.refusals.pop(0) if server.refusals else 204)
             self.end_headers()
+
+        do_GET = do_POST
 
         def log_message(self, *_):
             pass

@@ -4,6 +4,7 @@ import argparse
 
 from spanwatch.cli.common import chosen, print_json
 from spanwatch.errors import InputError
+from spanwatch.monitor.alerts import DAEMON
 from spanwatch.report.documents import alert_document
 from spanwatch.report.wording import alert_text
 from spanwatch.store.store import Store
@@ -20,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     config, structures = chosen(args)
     with Store(config.state_dir) as store:
         if args.action == "list":
-            alerts = [alert for structure in structures for alert in store.alerts(structure.name)]
+            alerts = [alert for structure in (*structures, DAEMON) for alert in store.alerts(structure.name)]
             alerts = [alert for alert in alerts if args.all or alert.closed_ns is None]
         elif args.id is not None and 0 < args.id < 2**63 and (args.reason or "").strip():
             alerts = [store.close_alert(args.id, args.reason.strip())]

@@ -1,10 +1,12 @@
 """`spanwatch status`"""
 
 import argparse
+import sys
 import time
 from typing import Any
 
 from spanwatch.cli.common import chosen, print_json
+from spanwatch.monitor.alerts import DAEMON
 from spanwatch.report.documents import alert_document, assessment_document
 from spanwatch.report.status import Status, status_of
 from spanwatch.report.wording import alert_text, clock_time, duration, verdict
@@ -24,6 +26,8 @@ def run(args: argparse.Namespace) -> None:
                 print_json(_document(status))
             else:
                 print(_text(status))
+        for alert in status_of(DAEMON, store, time.time()).open_alerts:
+            print(alert_text(alert), file=sys.stderr if args.json else sys.stdout)
 
 
 def _document(status: Status) -> dict[str, Any]:

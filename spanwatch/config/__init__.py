@@ -4,6 +4,7 @@ from pathlib import Path
 
 from spanwatch.config.loading import load_config
 from spanwatch.config.service import Alerts, Config, Http, InfluxDB, Mqtt, Retention
+from spanwatch.config.source import Source
 from spanwatch.config.structure import Beam, Sensor, Structure, Zone
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Mqtt",
     "Retention",
     "Sensor",
+    "Source",
     "Structure",
     "Zone",
     "load_config",

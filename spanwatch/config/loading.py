@@ -1,6 +1,7 @@
 """Reads `config.toml`, and says what is wrong with it in its own terms."""
 
 import difflib
+import json
 import math
 import re
 import tomllib
@@ -63,7 +64,7 @@ def _explain(error: msgspec.ValidationError, root: type) -> str:
         expected = expected.types[0] if isinstance(expected, UnionType) else expected
         expected = expected.item_type if isinstance(expected, VarTupleType) else expected
     if isinstance(expected, LiteralType):
-        return f"{key}: must be one of " + ", ".join(f'"{value}"' for value in expected.values)
+        return f"{key}: must be one of " + ", ".join(json.dumps(value) for value in expected.values)
     if isinstance(expected, StructType) and (about := re.search(r"(unknown|required) field `(.*)`", cause)):
         key = f"{key}.{about[2]}".lstrip(".")
         if about[1] == "required":

@@ -11,6 +11,7 @@ from spanwatch.config.tables import Positive, Table
 class Mqtt(Table, frozen=True):
     url: str = "mqtt://127.0.0.1:1883"
     version: Literal["5", "3.1.1"] = "5"
+    messages_per_sensor_s: Positive = 250.0
 
 
 class InfluxDB(Table, frozen=True):
@@ -31,11 +32,14 @@ class Http(Table, frozen=True):
 
 class Alerts(Table, frozen=True):
     notify: tuple[str, ...] = ()
+    heartbeat: str | None = None
 
 
 class Retention(Table, frozen=True):
     samples_days: Positive = 7.0
-    results_days: Positive = 90.0
+    results_days: Positive = 30.0
+    excerpts_days: Positive = 3650.0
+    disk_gb_per_structure: Positive = 4.0
 
 
 class Config(Table, frozen=True):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from spanwatch.config.service import Config
+from spanwatch.config.source import Source, source_problems
+from spanwatch.config.structure import Structure
 from spanwatch.config.structure_checks import structure_problems
 from spanwatch.config.tables import name_problems
 
@@ -24,6 +26,19 @@ def inconsistencies(config: Config) -> Iterator[str]:
     for index, structure in enumerate(config.structures):
         for problem in structure_problems(structure):
             yield f"structures[{index}].{problem}"
+        for problem in _sources(structure):
+            yield f"structures[{index}].{problem}"
+
+
+def _sources(structure: Structure) -> Iterator[str]:
+    taken: dict[tuple[object, ...], str] = {}
+    for index, sensor in enumerate(structure.sensors):
+        source = sensor.source or Source()
+        for problem in source_problems(source):
+            yield f"sensors[{index}].source.{problem}"
+        signal = source.topic, source.axis, source.values, source.metric, source.match
+        if source.topic and (other := taken.setdefault(signal, sensor.id)) != sensor.id:
+            yield f"sensors[{index}].source: reads the same samples as {other}; give it its own topic or axis"
 
 
 def _url(key: str, url: str, schemes: tuple[str, str], service: str, port: int) -> Iterator[str]:

@@ -1,23 +1,31 @@
 """Follows the journal and gives each reading to its structure's watch."""
 
 import time
+from collections.abc import Iterable
+from itertools import islice, takewhile
 from threading import Event
 
 from threadpoolctl import threadpool_limits
 
 from spanwatch.config import Config
+from spanwatch.daemon.health import Health
 from spanwatch.daemon.metrics import Metrics
 from spanwatch.daemon.watch import Watch
+from spanwatch.monitor.alerts import Notice
+from spanwatch.store.journal import Entry
 from spanwatch.store.store import Store
 
-BATCH = 200
+BATCH = 100
 CHORES_S = 1.0
+SETTLING_S = 5.0  # for the broker to start on what it kept
 
 
 class Analysis:
-    def __init__(self, config: Config, store: Store, metrics: Metrics, arrived: Event) -> None:
-        self._retention, self._store, self._metrics, self._arrived = config.retention, store, metrics, arrived
-        self._watches = {s.name: Watch(config, s, store, metrics) for s in config.structures}
+    def __init__(
+        self, config: Config, store: Store, metrics: Metrics, health: Health, arrived: Event
+    ) -> None:
+        self._store, self._metrics, self._health, self._arrived = store, metrics, health, arrived
+        self._watches = {s.name: Watch(config, s, store, metrics, health) for s in config.structures}
         refusals = [watch.refusal for watch in self._watches.values() if watch.refusal]
         if len(refusals) == len(self._watches):  # else the others are worth running, and an alert tells of it
             raise refusals[0]
@@ -25,36 +33,56 @@ class Analysis:
 
     def run(self, stop: Event) -> None:
         threadpool_limits(1)  # the matrices are small, and more threads would only spin
-        for watch in self._watches.values():
-            for entry in watch.missed(self._position):
-                if stop.is_set():
-                    return
-                watch.feed(entry)
+        for watch in takewhile(lambda _: not stop.is_set(), self._watches.values()):
+            missed = watch.resume(self._position)
+            while not stop.is_set() and (entries := list(islice(missed, BATCH))):
+                self._feed(entries, stop)
+        if stop.is_set():
+            return
         chores_due = 0.0
         while not stop.is_set():
             self._arrived.clear()
-            self._follow(stop)
+            entries = self._store.journal.after(self._position, BATCH)
+            self._feed(entries, stop)
+            self._position = entries[-1].id if entries else self._position
             backlog = max(self._store.journal.last_id() - self._position, 0)
             self._metrics.journal_backlog.set(backlog)
-            if time.monotonic() >= chores_due:
-                self._chores(caught_up=backlog < BATCH)
+            if time.monotonic() >= chores_due + (CHORES_S if backlog else 0):  # verdicts come first
+                self._chores(backlog, stop)
                 chores_due = time.monotonic() + CHORES_S
             if not backlog:
                 self._arrived.wait(CHORES_S)
+        for watch in self._watches.values():
+            self._health.disk.insist(watch.checkpoint, stop)
 
-    def _follow(self, stop: Event) -> None:
-        for entry in self._store.journal.after(self._position, BATCH):
-            if stop.is_set():
-                return
+    def _feed(self, entries: Iterable[Entry], stop: Event) -> None:
+        self._health.pulse("analysis")
+        for entry in entries:
             if watch := self._watches.get(entry.structure):
                 watch.feed(entry)
-            self._position = entry.id
+        self._record(stop)
 
-    def _chores(self, caught_up: bool) -> None:
+    def _record(self, stop: Event) -> None:
+        """The new verdicts of all structures share a transaction."""
+
+        def write() -> list[tuple[Watch, list[Notice]]]:
+            with self._store.transaction():
+                return [(watch, watch.write()) for watch in waiting]
+
+        if waiting := [watch for watch in self._watches.values() if watch.unrecorded]:
+            for watch, notices in self._health.disk.insist(write, stop):
+                watch.announce(notices)
+
+    def _chores(self, backlog: int, stop: Event) -> None:
+        health = self._health
+        listening = health.subscribed.is_set() and time.monotonic() - health.subscribed_at > SETTLING_S
         for watch in self._watches.values():
-            if caught_up:  # behind a backlog, a structure would only seem silent
-                watch.tick()
+            if backlog < BATCH and not health.disk.blocked:  # else a structure would only seem silent
+                watch.tick(listening)
             if watch.reload():
                 threadpool_limits(1)  # a first model brings torch's threads
-        for table, count in self._store.expire(self._retention, time.time()).items():
-            self._metrics.expired.labels(table).inc(count)
+                health.pulse("analysis")
+        self._record(stop)
+        first = max(self._watches.values(), key=Watch.checkpoint_age)  # one at a time, to spread the work
+        if first.checkpoint_age() >= 1:
+            health.disk.insist(first.checkpoint, stop)

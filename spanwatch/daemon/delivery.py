@@ -1,9 +1,11 @@
 """Drains the outbox to one destination: in order, at least once, with backoff."""
 
 from collections.abc import Sequence
+from functools import partial
 from threading import Event
 from typing import Protocol
 
+from spanwatch.daemon.health import Health
 from spanwatch.daemon.metrics import Metrics
 from spanwatch.store.outbox import Item, Outbox
 
@@ -23,7 +25,7 @@ class Destination(Protocol):
     def send(self, items: Sequence[Item]) -> None: ...
 
 
-def deliver(destination: Destination, outbox: Outbox, metrics: Metrics, stop: Event) -> None:
+def deliver(destination: Destination, outbox: Outbox, metrics: Metrics, health: Health, stop: Event) -> None:
     name, retry_s = destination.name, 1.0
     while True:
         last_round = stop.is_set()
@@ -32,10 +34,12 @@ def deliver(destination: Destination, outbox: Outbox, metrics: Metrics, stop: Ev
         try:
             if items:
                 destination.send(list(items.values()))
-                outbox.remove(items)
+                health.disk.insist(partial(outbox.remove, items), stop)
                 metrics.delivered.labels(name).inc(len(items))
             retry_s = 1.0
+            health.unreachable.discard(name)
         except Undelivered as error:
+            health.unreachable.add(name)
             metrics.trouble(metrics.delivery_failures, (name,), f"{name}: {error}; it will be tried again")
             pause_s, retry_s = retry_s, min(2 * retry_s, LONGEST_RETRY_S)
         if last_round:

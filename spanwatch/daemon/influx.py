@@ -8,7 +8,7 @@ from influxdb_client.rest import ApiException
 from urllib3.exceptions import HTTPError
 
 from spanwatch.config import InfluxDB, Structure
-from spanwatch.credentials import secret
+from spanwatch.credentials import secret, tls_context
 from spanwatch.daemon.delivery import Undelivered
 from spanwatch.daemon.metrics import Metrics
 from spanwatch.daemon.points import alert_line, assessment_lines
@@ -33,7 +33,8 @@ class Influx:
         username = secret("INFLUXDB_USERNAME")
         token = f"{username}:{secret('INFLUXDB_PASSWORD') or ''}" if username else secret("INFLUXDB_TOKEN")
         url = settings.url.rstrip("/")
-        self._client = InfluxDBClient(url, token or "", timeout=TIMEOUT_MS, auth_basic=bool(username))
+        tls: dict[str, Any] = {"ssl_context": tls_context("INFLUXDB")} if url.startswith("https") else {}
+        self._client = InfluxDBClient(url, token or "", timeout=TIMEOUT_MS, auth_basic=bool(username), **tls)
 
     def send(self, items: Sequence[Item]) -> None:
         lines: list[str] = []

@@ -2,9 +2,12 @@
 
 import logging
 import time
+from collections import Counter
+from functools import partial
 from threading import Event
 from typing import Any
 
+import msgspec
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
@@ -12,39 +15,40 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from spanwatch.config import Config
+from spanwatch.daemon.health import Health
 from spanwatch.daemon.metrics import Metrics
-from spanwatch.formats.payloads import BadMessage, decode, subscription
+from spanwatch.formats.payloads import MAX_BYTES, BadMessage, Decoder
 from spanwatch.mqtt import prepare
-from spanwatch.samples import Block, Reading
+from spanwatch.samples import Reading
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)
 
 IN_FLIGHT = 1000  # unacknowledged messages that the broker may send; its default of 20 would throttle us
 SESSION_S = 30 * 86_400
-GROUP_S = 0.1  # messages share a commit for this long,
-LULL_S = 0.01  # or until none has come for this long
+GROUP_S, GROUP = 0.4, 250  # messages share a commit for this long, which spares flash, or up to this many
+LULL_S, SMALL_WINDOW = 0.01, 10  # a lull after this many may mean that the broker awaits acknowledgements
 LONGEST_RETRY_S = 30.0
+SUBSCRIPTIONS = "#subscriptions"  # a note, under a key that no topic can be
 
 
 class Intake:
     """One thread reads, commits and acknowledges, so no acknowledgement can outlive its connection."""
 
-    def __init__(self, config: Config, store: Store, metrics: Metrics, arrived: Event) -> None:
-        self.subscribed = Event()
-        self._url, self._journal, self._metrics, self._arrived = (
-            config.mqtt.url,
-            store.journal,
-            metrics,
-            arrived,
-        )
-        self._sensors = {structure.name: set(structure.sensor_ids) for structure in config.structures}
-        self._pending: list[MQTTMessage] = []
+    def __init__(
+        self, config: Config, store: Store, metrics: Metrics, health: Health, arrived: Event
+    ) -> None:
+        self._config, self._journal, self._metrics = config, store.journal, metrics
+        self._health, self._arrived = health, arrived
+        self._notes = store.journal.notes()
+        self._readings: list[tuple[str, Reading]] = []
+        self._unacknowledged: list[int] = []  # of bad messages too, or they would come again
         self._refusal: str | None = None
         self._options: dict[str, Any] = {}
         if config.mqtt.version == "5":
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval, properties.ReceiveMaximum = SESSION_S, IN_FLIGHT
+            properties.MaximumPacketSize = 8 * MAX_BYTES  # what lies between is refused here, and counted
             self._options = {"clean_start": False, "properties": properties}
             protocol, clean_session = MQTTProtocolVersion.MQTTv5, None
         else:
@@ -52,35 +56,41 @@ class Intake:
         self._client = Client(
             CallbackAPIVersion.VERSION2, store.client_id, clean_session, protocol=protocol, manual_ack=True
         )
-        self._address = prepare(self._client, self._url)
+        self._address = prepare(self._client, config.mqtt.url)
         self._client.on_connect = self._on_connect
         self._client.on_subscribe = self._on_subscribe
-        self._client.on_message = lambda _client, _data, message: self._pending.append(message)
-        metrics.connected.set_function(self.subscribed.is_set)
+        self._client.on_message = self._on_message
+        metrics.connected.set_function(health.subscribed.is_set)
 
     def run(self, stop: Event) -> None:
-        retry_s = 0.5
+        retry_s, subscribed = 0.5, self._health.subscribed
         while not stop.is_set():
+            self._health.pulse("intake")
             trouble = self._session(stop)
-            retry_s = 1.0 if self.subscribed.is_set() else min(2 * retry_s, LONGEST_RETRY_S)
-            self.subscribed.clear()
+            retry_s = 1.0 if subscribed.is_set() else min(2 * retry_s, LONGEST_RETRY_S)
+            subscribed.clear()
             if trouble:
-                log.warning("broker %s: %s; trying again in %.0f s", self._url, trouble, retry_s)
+                log.warning("broker %s: %s; trying again in %.0f s", self._config.mqtt.url, trouble, retry_s)
                 stop.wait(retry_s)
 
     def _session(self, stop: Event) -> str | None:
         """One connection, to its end. Returns what went wrong."""
-        self._refusal = None
+        self._refusal, self._decoder = None, Decoder(self._config, self._notes)
         try:
             self._client.connect(*self._address, **self._options)
         except OSError as error:
             return str(error)
         while not stop.is_set():
-            if not self._gather() or self._refusal:
-                self._commit()
+            self._health.pulse("intake")
+            connected = self._gather()
+            self._commit(stop)
+            ids, self._unacknowledged = self._unacknowledged, []
+            if not connected or self._refusal:
                 return self._refusal or "the connection was lost"
-            for message in self._commit():
-                self._client.ack(message.mid, message.qos)
+            for message_id in ids:
+                self._client.ack(message_id, 1)
+            while self._decoder.context.requests:
+                self._client.publish(*self._decoder.context.requests.popitem())
         self._client.disconnect()
         return None
 
@@ -89,52 +99,54 @@ class Intake:
         if self._client.loop(0.2):
             return False
         deadline = time.monotonic() + GROUP_S
-        while 0 < len(self._pending) < IN_FLIGHT // 2 and (before := time.monotonic()) < deadline:
-            if self._client.loop(LULL_S):
+        while 0 < max(len(self._unacknowledged), len(self._readings)) < GROUP:
+            before, window_may_be_full = time.monotonic(), len(self._unacknowledged) >= SMALL_WINDOW
+            wait_s = min(deadline - before, LULL_S if window_may_be_full else GROUP_S)
+            if wait_s > 0 and self._client.loop(wait_s):
                 return False
-            if time.monotonic() - before >= LULL_S:
+            if time.monotonic() - before >= wait_s:
                 break
         return True
 
-    def _commit(self) -> list[MQTTMessage]:
-        """Journal the good messages of the group. Returns the bad ones too, or they would come again."""
-        messages, self._pending = self._pending, []
-        readings = []
-        for message in messages:
-            try:
-                readings.append(self._decode(message))
-            except BadMessage as bad:
-                text = f"skipped a message on {message.topic[:200]!r}: {bad.cause}: {str(bad)[:200]}"
-                self._metrics.trouble(self._metrics.bad_messages, (bad.cause,), text)
-        if readings:
-            self._journal.append(readings)
+    def _commit(self, stop: Event) -> None:
+        notes = dict(self._decoder.context.notes.items() - self._notes.items())
+        if self._readings or notes:
+            self._health.disk.insist(partial(self._journal.append, self._readings, notes), stop)
             self._arrived.set()
-        for structure, _ in readings:
-            self._metrics.messages.labels(structure).inc()
-        return messages
+        for structure, count in Counter(structure for structure, _ in self._readings).items():
+            self._metrics.messages.labels(structure).inc(count)
+        self._readings = []
+        self._notes |= notes
 
-    def _decode(self, message: MQTTMessage) -> tuple[str, Reading]:
-        structure, reading = decode(message.topic, message.payload)
-        if structure not in self._sensors:
-            raise BadMessage("unknown structure", "the config does not list it")
-        if isinstance(reading, Block) and reading.sensor not in self._sensors[structure]:
-            raise BadMessage("unknown sensor", "the config does not list it")
-        return structure, reading
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        topic, payload = message.topic, bytes(message.payload)
+        for structure, _, result in self._decoder.decode(topic, payload, time.time_ns(), message.retain):
+            if isinstance(result, BadMessage):
+                text = f"skipped a message on {topic[:200]!r}: {result.cause}: {str(result)!r}"
+                self._metrics.trouble(self._metrics.bad_messages, (result.cause,), text)
+            else:
+                self._readings.append((structure, result))
+        if message.qos:
+            self._unacknowledged.append(message.mid)
 
     def _on_connect(self, client: Client, _data: Any, _flags: ConnectFlags, code: ReasonCode, _: Any) -> None:
         if code.is_failure:
             self._refusal = f"{code}; check SPANWATCH_MQTT_USERNAME, SPANWATCH_MQTT_PASSWORD and mqtt.version"
-        else:
-            client.subscribe([(subscription(structure), 1) for structure in self._sensors])
+            return
+        topics, notes = self._decoder.subscriptions, self._decoder.context.notes
+        if obsolete := set(msgspec.json.decode(notes.get(SUBSCRIPTIONS, b"[]"))) - set(topics):
+            client.unsubscribe(list(obsolete))  # the broker's session outlives the config
+        client.subscribe([(topic, 1) for topic in topics])
+        notes[SUBSCRIPTIONS] = msgspec.json.encode(topics)
 
     def _on_subscribe(self, _client: Client, _data: Any, _mid: int, codes: list[ReasonCode], _: Any) -> None:
-        refused = [name for name, code in zip(self._sensors, codes, strict=False) if code.is_failure]
+        url, topics = self._config.mqtt.url, self._decoder.subscriptions
+        refused = [topic for topic, code in zip(topics, codes, strict=False) if code.is_failure]
         if len(refused) == len(codes):
             self._refusal = "it refused the subscription; check its access list"
             return
         if refused:
-            log.error(
-                "broker %s refused the topics of %s; check its access list", self._url, ", ".join(refused)
-            )
-        log.info("subscribed at %s", self._url)
-        self.subscribed.set()
+            log.error("broker %s refused %s; check its access list", url, ", ".join(refused))
+        log.info("subscribed at %s", url)
+        self._health.subscribed_at = time.monotonic()
+        self._health.subscribed.set()

@@ -36,7 +36,8 @@ class Metrics:
         self.delivered = counter("delivered", "Items that left the outbox", "destination")
         self.delivery_failures = counter("delivery_failures", "Attempts to be repeated", "destination")
         self.rejected_points = counter("rejected_points", "Points that InfluxDB refused for good")
-        self.expired = counter("expired_rows", "Rows deleted for their age", "table")
+        self.deleted = counter("deleted_rows", "Rows deleted for their age or for room", "table", "cause")
+        self.store_bytes = gauge("store_bytes", "The part of the database that is in use")
         self.hop_seconds = Histogram(
             "spanwatch_hop_seconds", "Time to give a verdict", registry=self.registry
         )

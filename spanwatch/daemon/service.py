@@ -14,6 +14,10 @@ from typing import Self
 from spanwatch.config import Config
 from spanwatch.daemon.analysis import Analysis
 from spanwatch.daemon.delivery import Destination, deliver
+from spanwatch.daemon.disk import Disk
+from spanwatch.daemon.health import Health
+from spanwatch.daemon.heartbeat import heartbeat_url, ping, tell_systemd
+from spanwatch.daemon.housekeeping import Housekeeping
 from spanwatch.daemon.influx import Influx
 from spanwatch.daemon.intake import Intake
 from spanwatch.daemon.metrics import Metrics
@@ -35,28 +39,36 @@ class Daemon:
 
     def __enter__(self) -> Self:
         config, metrics, arrived = self._config, self.metrics, Event()
-        destinations: list[Destination] = [*recipients(config.alerts)]
-        if not destinations and not all(structure.simulated for structure in config.structures):
+        people, heartbeat = recipients(config.alerts), heartbeat_url(config.alerts)
+        if not people and not all(structure.simulated for structure in config.structures):
             log.warning("alerts.notify is empty, so nobody will be told of an alert")
+        destinations: list[Destination] = [*people]
         if config.influxdb:
             destinations.append(Influx(config.influxdb, config.structures, metrics))
+        health = Health((structure.name for structure in config.structures), Disk(config.state_dir))
         sys.setswitchinterval(0.0005)  # else each of the intake's socket calls waits 5 ms for the analysis
         with ExitStack() as stack:
 
-            def open_store() -> Store:
-                return stack.enter_context(Store(config.state_dir))
+            def open_store(durable: bool = False) -> Store:
+                return stack.enter_context(Store(config.state_dir, durable))
 
-            store = open_store()
             _lock(Path(config.state_dir), stack)
+            store = open_store(durable=True)  # what it commits is acknowledged
             store.outbox.route({destination.name: destination.kinds for destination in destinations})
-            analysis = Analysis(config, store, metrics, arrived)
-            intake = Intake(config, open_store(), metrics, arrived)
-            web = stack.enter_context(Web(config, metrics, intake.subscribed))
-            self.subscribed = intake.subscribed
+            web = stack.enter_context(Web(config, metrics, health))
+            self.subscribed = health.subscribed
             self.url = f"http://{config.http.address[0]}:{web.server_port}/"
 
-            jobs: list[Callable[[Event], None]] = [analysis.run, intake.run, web.run]
-            jobs += [partial(deliver, each, open_store().outbox, metrics) for each in destinations]
+            jobs: list[Callable[[Event], None]] = [
+                Analysis(config, open_store(), metrics, health, arrived).run,
+                Intake(config, store, metrics, health, arrived).run,
+                Housekeeping(config, open_store(), metrics, health.disk, people).run,
+                web.run,
+                partial(tell_systemd, health),
+                *(partial(deliver, each, open_store().outbox, metrics, health) for each in destinations),
+            ]
+            if heartbeat:
+                jobs.append(partial(ping, heartbeat, health, [each.name for each in people], metrics))
             pool = stack.enter_context(ThreadPoolExecutor(len(jobs)))
             stack.callback(arrived.set)
             stack.callback(self.stopping.set)

@@ -12,7 +12,9 @@ import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from spanwatch.config import Config
+from spanwatch.daemon.health import Health
 from spanwatch.daemon.metrics import Metrics
+from spanwatch.monitor.alerts import DAEMON
 from spanwatch.monitor.assessment import Level
 from spanwatch.report.page import status_page
 from spanwatch.report.status import status_of
@@ -25,8 +27,8 @@ Response = tuple[HTTPStatus, str, bytes]
 class Web(ThreadingHTTPServer):
     timeout = 0.2  # how soon `run` sees that it is to stop
 
-    def __init__(self, config: Config, metrics: Metrics, subscribed: Event) -> None:
-        self._config, self._metrics, self._subscribed = config, metrics, subscribed
+    def __init__(self, config: Config, metrics: Metrics, health: Health) -> None:
+        self._config, self._metrics, self._health = config, metrics, health
         try:
             super().__init__(config.http.address, _Handler)
         except OSError as error:
@@ -42,29 +44,30 @@ class Web(ThreadingHTTPServer):
         log.exception("the HTTP request from %s failed", client_address[0])
 
     def respond(self, path: str) -> Response:
-        routes = {"/": self._page, "/metrics": self._prometheus, "/healthz": self._health}
+        routes = {"/": self._page, "/metrics": self._prometheus, "/healthz": self._healthz}
         if path not in routes:
             return HTTPStatus.NOT_FOUND, "text/plain", b"There are /, /metrics and /healthz.\n"
         with Store(self._config.state_dir) as store:
             return routes[path](store)
 
     def _page(self, store: Store) -> Response:
-        page = status_page(self._config.structures, store, time.time(), self._subscribed.is_set())
+        page = status_page(self._config.structures, store, time.time(), self._health.subscribed.is_set())
         return HTTPStatus.OK, "text/html; charset=utf-8", page.encode()
 
     def _prometheus(self, store: Store) -> Response:
         for destination, count in store.outbox.backlog().items():
             self._metrics.outbox.labels(destination).set(count)
-        for structure in self._config.structures:
+        for structure in (*self._config.structures, DAEMON):
             levels = [alert.finding.level for alert in status_of(structure, store, time.time()).open_alerts]
             for level in get_args(Level):
                 self._metrics.open_alerts.labels(structure.name, level).set(levels.count(level))
         return HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(self._metrics.registry)
 
-    def _health(self, store: Store) -> Response:
-        subscribed = self._subscribed.is_set()
-        body = msgspec.json.encode({"subscribed": subscribed, "outbox": store.outbox.backlog()})
-        return HTTPStatus.OK if subscribed else HTTPStatus.SERVICE_UNAVAILABLE, "application/json", body
+    def _healthz(self, store: Store) -> Response:
+        problems = self._health.problems()
+        body = {"problems": problems, "silent": self._health.silent(), "outbox": store.outbox.backlog()}
+        status = HTTPStatus.SERVICE_UNAVAILABLE if problems else HTTPStatus.OK
+        return status, "application/json", msgspec.json.encode(body)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -78,6 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
             self.send_header("Cache-Control", "no-store")
+            self.send_header("X-Content-Type-Options", "nosniff")
             self.end_headers()
             self.wfile.write(body)
 

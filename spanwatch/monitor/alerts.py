@@ -14,6 +14,9 @@ SELF_CLEARING = ("sensor", "silence")
 MATERIAL_LOSS = 0.03  # a smaller rise is not worth a message, nor one below
 MATERIAL_SHARE = 0.25  # this share of the loss last reported
 
+# Alerts about the daemon itself go under a name that no structure can have. They clear after 15 minutes.
+DAEMON, DISK = Structure("#daemon", 1, (), window_s=3600), "disk"
+
 News = Literal["opened", "located", "worsened"]
 
 

@@ -23,8 +23,9 @@ class Aligner:
 
     def __init__(self, structure: Structure) -> None:
         self.dropped: Counter[str] = Counter()  # blocks, by cause
+        self.newest_ns: int | None = None  # the stream's own time: where its newest believed block ends
         self._fs = structure.sample_rate_hz
-        self._sample_ns = NS / Fraction(str(self._fs))
+        self._sample_ns = (NS / Fraction(str(self._fs))).as_integer_ratio()
         self._hop = structure.hop_samples
         self._lateness = structure.lateness_s * self._fs
         self._timelines = {sensor: Timeline() for sensor in structure.sensor_ids}
@@ -37,9 +38,9 @@ class Aligner:
         self._next: int | None = None  # the start of the first hop that has samples waiting
 
     @property
-    def newest_ns(self) -> int | None:
-        """The stream's own time: where its newest believed block ends."""
-        return None if math.isinf(self._newest) else round(Fraction(self._newest) * self._sample_ns)
+    def has_samples(self) -> bool:
+        """Whether any wait to be given out."""
+        return self._next is not None
 
     def feed(self, block: Block) -> list[Hop]:
         if block.sensor not in self._timelines:
@@ -80,7 +81,8 @@ class Aligner:
             self.dropped["duplicate"] += 1
         else:
             self._front = max(self._front, packet.start)
-            self._newest = max(self._newest, packet.end)
+            if packet.end > self._newest:
+                self._newest, self.newest_ns = packet.end, self._time_ns(packet.end)
             if self._next is None or packet.start < self._next:
                 self._next = self._hop_at(packet.start)
 
@@ -125,6 +127,11 @@ class Aligner:
         for sensor in sensors:
             self.dropped["wild timestamp"] += len(self._held.pop(sensor).packets)
 
+    def _time_ns(self, position: float) -> int:
+        """Exact, as a product of floats would not be."""
+        (samples, parts), (ns, per) = position.as_integer_ratio(), self._sample_ns
+        return (2 * samples * ns + parts * per) // (2 * parts * per)
+
     def _hop_at(self, position: float) -> int:
         return round(max(position, self._cursor)) // self._hop * self._hop
 
@@ -144,7 +151,7 @@ class Aligner:
             self._cursor = end = self._next + self._hop
             values = np.stack([line.read(self._next, end) for line in lines], axis=1)
             if not np.isnan(values).all():
-                hops.append(Hop(round(end * self._sample_ns), values))
+                hops.append(Hop(self._time_ns(end), values))
             first = min(line.first_after(end) for line in lines)
             self._next = None if math.isinf(first) else self._hop_at(first)
             for line in lines:

@@ -7,6 +7,7 @@ from itertools import accumulate
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spanwatch.config import Structure
+from spanwatch.monitor.alerts import DAEMON
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.report import wording
 from spanwatch.report.plots import Axis
@@ -48,7 +49,8 @@ def status_page(structures: Sequence[Structure], store: Store, now_s: float, con
         history = store.history(structure.name, end_ns - HISTORY_NS, end_ns, HISTORY_POINTS)
         sections.append((status, _deck(status), history, _trends(history)))
     page = _templates.get_template("status.html")
-    return page.render(sections=sections, connected=connected, now_ns=round(now_s * NS), say=wording)
+    own = status_of(DAEMON, store, now_s).open_alerts
+    return page.render(sections=sections, own=own, connected=connected, now_ns=round(now_s * NS), say=wording)
 
 
 def _deck(status: Status) -> Deck:

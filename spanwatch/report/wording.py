@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from spanwatch.monitor.alerts import SELF_CLEARING, Alert, Notice
+from spanwatch.monitor.alerts import DISK, SELF_CLEARING, Alert, Notice
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
 from spanwatch.samples import NS
 
@@ -43,6 +43,8 @@ def sentence(text: str) -> str:
 
 
 def headline(finding: Finding) -> str:
+    if (finding.kind, finding.subject) == ("silence", DISK):
+        return "out of disk space"
     place = f" at {finding.subject}" if finding.subject and finding.kind != "silence" else ""
     return HEADLINES[finding.kind] + place
 
@@ -77,7 +79,9 @@ def notification(notice: Notice) -> tuple[str, str]:
     if finding.loss is not None:
         lines.append(f"Loss of stiffness: {percent(finding.loss)}")
     lines.append(f"Time: {clock_time(alert.seen_ns)}")
-    if finding.kind in SELF_CLEARING:
+    if alert.id is None:
+        lines.append("This alert could not be stored.")
+    elif finding.kind in SELF_CLEARING:
         lines.append(f"Alert {alert.id} clears by itself once the cause has gone.")
     else:
         lines.append(f"Alert {alert.id} stays open until: spanwatch alerts close {alert.id} --reason TEXT")

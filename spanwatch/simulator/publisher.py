@@ -28,7 +28,7 @@ def publish(url: str, structure: Structure, readings: Iterable[Reading], speed: 
     client = _connect(url)
     waiting: deque[MQTTMessageInfo] = deque()
     try:
-        for reading in _paced(_packets(readings, packet_s), speed):
+        for reading in _paced(split(readings, packet_s), speed):
             waiting.append(client.publish(*encode(structure.name, reading), qos=1))
             if len(waiting) >= UNACKNOWLEDGED:
                 _await(waiting.popleft(), url)
@@ -63,7 +63,7 @@ def _await(message: MQTTMessageInfo, url: str) -> None:
         raise ConnectionError(f"the broker at {url} stopped acknowledging messages")
 
 
-def _packets(readings: Iterable[Reading], packet_s: float) -> Iterator[tuple[int, Reading]]:
+def split(readings: Iterable[Reading], packet_s: float) -> Iterator[tuple[int, Reading]]:
     """Short packets with the time at which each is complete, in that order across the sensors."""
     heap: list[tuple[int, int, Reading]] = []
     order = itertools.count()

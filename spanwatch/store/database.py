@@ -16,13 +16,16 @@ FILE_NAME = "spanwatch.db"
 pack = msgpack.Encoder(enc_hook=lambda number: number.item()).encode  # the hook takes NumPy's numbers
 
 
-def connect(state_dir: str | Path) -> sqlite3.Connection:
+def connect(state_dir: str | Path, durable: bool) -> sqlite3.Connection:
     path = Path(state_dir) / FILE_NAME
     path.parent.mkdir(parents=True, exist_ok=True)
     db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-    db.execute("PRAGMA synchronous = FULL")  # a commit must outlive a power cut, since it is acknowledged
+    db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+    db.execute("PRAGMA secure_delete = OFF")  # it would write everything once more
+    db.execute("PRAGMA wal_autocheckpoint = 4000")
     [version] = db.execute("PRAGMA user_version").fetchone()
     if version == 0:
+        db.execute("PRAGMA page_size = 1024")  # each commit writes whole pages, and most commits are small
         db.execute("PRAGMA journal_mode = WAL")
         schema = files(__package__).joinpath("schema.sql").read_text("utf-8")
         db.executescript(f"BEGIN IMMEDIATE; {schema} COMMIT;")
@@ -34,13 +37,10 @@ def connect(state_dir: str | Path) -> sqlite3.Connection:
 
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    """All or nothing, with the write lock held from the start so that what is read stays true."""
+    """All or nothing, with the write lock held throughout so that what is read stays true. It may nest."""
+    if db.in_transaction:
+        yield
+        return
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield
-
-
-def expire(db: sqlite3.Connection, table: str, column: str, before_s: float) -> int:
-    """Delete some of a table's oldest rows, few enough not to hold up the intake. Returns how many."""
-    oldest = f"SELECT rowid FROM {table} ORDER BY rowid LIMIT 2000"
-    return db.execute(f"DELETE FROM {table} WHERE rowid IN ({oldest}) AND {column} < ?", (before_s,)).rowcount

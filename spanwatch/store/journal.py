@@ -2,7 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from spanwatch.samples import NS, Block, Reading, Temperature
 from spanwatch.store.database import transaction
 
 SAMPLE = "<f4"
-COLUMNS = "id, structure, sensor, start_ns, fs, samples"
+COLUMNS = "id, received_s, structure, sensor, start_ns, fs, samples"
 
 
 class Entry(NamedTuple):
     id: int
+    received_s: float
     structure: str
     reading: Reading
 
@@ -25,12 +27,16 @@ class Journal:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def append(self, readings: Iterable[tuple[str, Reading]]) -> None:
-        """Put readings, each with its structure's name, on disk."""
+    def append(self, readings: Iterable[tuple[str, Reading]], notes: Mapping[str, bytes] = {}) -> None:
+        """Put readings, each with its structure's name, on disk, and with them the decoders' new notes."""
         now = time.time()
         rows = [(now, structure, *_row(reading)) for structure, reading in readings]
         with transaction(self._db):
             self._db.executemany("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany("REPLACE INTO notes VALUES (?, ?)", notes.items())
+
+    def notes(self) -> dict[str, bytes]:
+        return dict(self._db.execute("SELECT key, value FROM notes"))
 
     def last_id(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(id), 0) FROM journal").fetchone()[0])
@@ -42,17 +48,27 @@ class Journal:
         query = f"SELECT {COLUMNS} FROM journal WHERE id > ? ORDER BY id LIMIT ?"
         return [_entry(*row) for row in self._db.execute(query, (journal_id, limit))]
 
-    def since(self, structure: str, from_ns: int, last_id: int) -> Iterator[Entry]:
-        """A structure's entries that may reach beyond a time, in order of arrival."""
-        query = "SELECT id FROM journal WHERE structure = ? AND start_ns >= ? AND id <= ? ORDER BY +id"
-        for [wanted] in self._db.execute(query, (structure, from_ns - MAX_SECONDS * NS, last_id)).fetchall():
-            yield from self.after(wanted - 1, 1)
+    def arrived(
+        self, structure: str, from_ns: int, to_ns: int, after_id: int, last_id: int
+    ) -> Iterator[Entry]:
+        """A structure's entries that start in a period and lie in a range of ids, in order of arrival."""
+        query = """SELECT id FROM journal INDEXED BY journal_by_time
+                   WHERE structure = ? AND start_ns >= ? AND start_ns < ? AND id > ? AND id <= ?
+                   ORDER BY +id"""
+        ids = array(
+            "q", (id for [id] in self._db.execute(query, (structure, from_ns, to_ns, after_id, last_id)))
+        )
+        for wanted in ids:  # one by one, since a cursor left open would keep the log from being recycled
+            for row in self._db.execute(f"SELECT {COLUMNS} FROM journal WHERE id = ?", (wanted,)).fetchall():
+                yield _entry(*row)
 
     def between(self, structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
-        """A structure's readings in time order, cut to the period."""
-        query = f"""SELECT {COLUMNS} FROM journal
-                    WHERE structure = ? AND start_ns >= ? AND start_ns < ? ORDER BY start_ns"""
-        for row in self._db.execute(query, (structure, from_ns - MAX_SECONDS * NS, to_ns)):
+        """A structure's readings in time order, excerpts included, cut to the period."""
+        period = "WHERE structure = :structure AND start_ns >= :from AND start_ns < :to"
+        query = f"""SELECT {COLUMNS} FROM excerpts {period}
+                    UNION ALL SELECT {COLUMNS} FROM journal {period} ORDER BY start_ns"""
+        limits = {"structure": structure, "from": from_ns - MAX_SECONDS * NS, "to": to_ns}
+        for row in self._db.execute(query, limits):
             reading = _entry(*row).reading
             if isinstance(reading, Block):
                 start_ns, fs = reading.start_ns, reading.fs
@@ -69,8 +85,10 @@ def _row(reading: Reading) -> tuple[str, int, float | None, bytes]:
     return reading.sensor, reading.time_ns, None, np.asarray(reading.celsius, SAMPLE).tobytes()
 
 
-def _entry(id: int, structure: str, sensor: str, start_ns: int, fs: float | None, samples: bytes) -> Entry:
+def _entry(
+    id: int, received_s: float, structure: str, sensor: str, start_ns: int, fs: float | None, samples: bytes
+) -> Entry:
     values = np.frombuffer(samples, SAMPLE)
     if fs is None:
-        return Entry(id, structure, Temperature(sensor, start_ns, round(float(values[0]), 4)))
-    return Entry(id, structure, Block(sensor, start_ns, fs, values))
+        return Entry(id, received_s, structure, Temperature(sensor, start_ns, round(float(values[0]), 4)))
+    return Entry(id, received_s, structure, Block(sensor, start_ns, fs, values))

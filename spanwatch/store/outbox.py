@@ -21,6 +21,8 @@ class Outbox:
     def route(self, destinations: Mapping[str, Iterable[type[Item]]]) -> None:
         """Say which kinds of item each destination takes from now on."""
         routes = [(kind.__name__, name) for name, kinds in destinations.items() for kind in kinds]
+        if set(routes) == set(self._db.execute("SELECT * FROM routes")):
+            return  # without a write, so that the daemon can start on a full disk
         with transaction(self._db):
             self._db.execute("DELETE FROM routes")
             self._db.executemany("INSERT INTO routes VALUES (?, ?)", routes)

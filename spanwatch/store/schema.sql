@@ -15,12 +15,54 @@ CREATE TABLE IF NOT EXISTS journal (
 );
 CREATE INDEX IF NOT EXISTS journal_by_time ON journal (structure, start_ns);
 
+-- What the decoders must remember, such as a sensor's metadata.
+CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+
+-- The periods around alerts and strong events, and their readings once these have left the journal.
+CREATE TABLE IF NOT EXISTS periods (
+    structure TEXT NOT NULL,
+    from_ns INTEGER NOT NULL,
+    to_ns INTEGER NOT NULL,
+    alert_id INTEGER,
+    UNIQUE (structure, to_ns, from_ns, alert_id)
+);
+CREATE TABLE IF NOT EXISTS excerpts (
+    id INTEGER PRIMARY KEY,
+    received_s REAL NOT NULL,
+    structure TEXT NOT NULL,
+    sensor TEXT NOT NULL,
+    start_ns INTEGER NOT NULL,
+    fs REAL,
+    samples BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS excerpts_by_time ON excerpts (structure, start_ns);
+
 CREATE TABLE IF NOT EXISTS results (
     structure TEXT NOT NULL,
     time_ns INTEGER NOT NULL,
+    state TEXT NOT NULL,
     recorded_s REAL NOT NULL,
     assessment BLOB NOT NULL,
     UNIQUE (structure, time_ns)
+);
+
+-- What is left of old results: the first of each state in each hour.
+CREATE TABLE IF NOT EXISTS hourly_results (
+    structure TEXT NOT NULL,
+    hour INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    time_ns INTEGER NOT NULL,
+    assessment BLOB NOT NULL,
+    UNIQUE (structure, hour, state)
+);
+CREATE INDEX IF NOT EXISTS hourly_results_by_time ON hourly_results (structure, time_ns);
+
+-- Each structure's monitor as it was after an entry of the journal. It is no part of the format.
+CREATE TABLE IF NOT EXISTS checkpoints (
+    structure TEXT PRIMARY KEY,
+    signature TEXT NOT NULL,
+    journal_id INTEGER NOT NULL,
+    state BLOB NOT NULL
 );
 
 -- Each structure's last verdict, and how far into the journal and the stream it reached.

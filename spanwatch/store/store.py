@@ -2,23 +2,25 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from spanwatch.config import Retention, Structure
+from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.monitor.alerts import Alert, Notice, review
+from spanwatch.monitor.alerts import DAEMON, SELF_CLEARING, Alert, Notice, review
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.samples import NS, Stream
-from spanwatch.store.database import connect, expire, pack, transaction
+from spanwatch.store.database import connect, pack, transaction
 from spanwatch.store.journal import Journal
 from spanwatch.store.outbox import Outbox
+from spanwatch.store.retention import Space
 
-DAY_S = 86_400
+UPKEEP_EXCERPT_S = 120  # on each side of an alert about the sensors; the others keep a window
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,28 @@ class Latest:
     assessment: Assessment
 
 
-class Store:
-    """One connection, for one thread at a time. Any number may be open, from any process."""
+class Checkpoint(NamedTuple):
+    journal_id: int
+    state: bytes
 
-    def __init__(self, state_dir: str | Path) -> None:
-        self._db = connect(state_dir)
+
+class Period(NamedTuple):
+    """A time whose samples are kept for long."""
+
+    from_ns: int
+    to_ns: int
+    alert_id: int | None  # None for strong motion
+
+
+class Store:
+    """One connection, for one thread at a time. Any number may be open, from any process.
+
+    Unless it is `durable`, a power cut may undo its last commits: fit for what the journal can give again.
+    """
+
+    def __init__(self, state_dir: str | Path, durable: bool = True) -> None:
+        self._db = connect(state_dir, durable)
+        self.space = Space(self._db)
         self.journal = Journal(self._db)
         self.outbox = Outbox(self._db)
 
@@ -50,6 +69,9 @@ class Store:
         """The name under which the broker keeps messages while the daemon is away."""
         return str(self._db.execute("SELECT client_id FROM identity").fetchone()[0])
 
+    def transaction(self) -> AbstractContextManager[None]:
+        return transaction(self._db)
+
     def stream(self, structure_name: str, from_ns: int, to_ns: int) -> Stream:
         return Stream("the journal", True, lambda: self.journal.between(structure_name, from_ns, to_ns))
 
@@ -61,10 +83,12 @@ class Store:
         now = time.time()
         with transaction(self._db):
             for assessment in assessments:
-                row = (structure.name, assessment.time_ns, now, pack(assessment))
-                self._db.execute("REPLACE INTO results VALUES (?, ?, ?, ?)", row)
+                row = (structure.name, assessment.time_ns, assessment.state, now, pack(assessment))
+                self._db.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", row)
                 self.outbox.put(assessment)
-                notices += self._review(structure, assessment)
+                notices += self.review(structure, assessment)
+                if any(finding.kind == "event" for finding in assessment.findings):
+                    self._keep_samples(structure.name, assessment.time_ns, structure.window_s, None)
             latest = (structure.name, journal_id, stream_ns, now, pack(assessments[-1]))
             self._db.execute("REPLACE INTO latest VALUES (?, ?, ?, ?, ?)", latest)
         return notices
@@ -76,10 +100,13 @@ class Store:
 
     def history(self, structure_name: str, from_ns: int, to_ns: int, points: int) -> list[Assessment]:
         """At most `points` results, spread evenly over the part of the period that has any."""
-        query = """SELECT assessment FROM results
-                   WHERE structure = ? AND time_ns BETWEEN ? AND ? ORDER BY time_ns LIMIT 1"""
+        period = "WHERE structure = :name AND time_ns BETWEEN :from AND :to"
+        query = f"""SELECT assessment, time_ns FROM hourly_results {period}
+                    UNION ALL SELECT assessment, time_ns FROM results {period} ORDER BY time_ns LIMIT 1"""
         found: list[Assessment] = []
-        while row := self._db.execute(query, (structure_name, from_ns, to_ns)).fetchone():
+        while row := self._db.execute(
+            query, {"name": structure_name, "from": from_ns, "to": to_ns}
+        ).fetchone():
             found.append(msgpack.decode(row[0], type=Assessment))
             remaining = max(points - len(found), 1)
             from_ns = found[-1].time_ns + max((to_ns - found[-1].time_ns) // remaining, 1)
@@ -99,29 +126,42 @@ class Store:
             self.outbox.put(alert)
         return alert
 
-    def expire(self, retention: Retention, now_s: float) -> dict[str, int]:
-        """Delete some of what is past its time. Returns the number of rows by table."""
-        samples_s, results_s = now_s - retention.samples_days * DAY_S, now_s - retention.results_days * DAY_S
-        return {
-            "journal": expire(self._db, "journal", "received_s", samples_s),
-            "results": expire(self._db, "results", "recorded_s", results_s),
-            "outbox": expire(self._db, "outbox", "queued_s", results_s),
-        }
+    def periods(self, structure_name: str) -> list[Period]:
+        query = "SELECT from_ns, to_ns, alert_id FROM periods WHERE structure = ? ORDER BY from_ns"
+        return [Period(*row) for row in self._db.execute(query, (structure_name,))]
 
-    def _review(self, structure: Structure, assessment: Assessment) -> list[Notice]:
+    def checkpoint(self, structure_name: str, signature: str) -> Checkpoint | None:
+        query = "SELECT journal_id, state FROM checkpoints WHERE structure = ? AND signature = ?"
+        row = self._db.execute(query, (structure_name, signature)).fetchone()
+        return Checkpoint(*row) if row else None
+
+    def save_checkpoint(self, structure_name: str, signature: str, journal_id: int, state: bytes) -> None:
+        row = (structure_name, signature, journal_id, state)
+        self._db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)
+
+    def review(self, structure: Structure, assessment: Assessment) -> list[Notice]:
+        """Bring the alerts up to date with the findings, and queue what has changed."""
         since_ns = assessment.time_ns - round(structure.window_s * NS)
-        recent = self._alerts(
-            "structure = ? AND (closed_ns IS NULL OR seen_ns > ?)", structure.name, since_ns
-        )
         notices = []
-        for change, news in review(structure, recent, assessment):
-            alert = self._save(change)
-            if news:
-                notices.append(Notice(alert, news))
-                self.outbox.put(notices[-1])
-            if news or alert.closed_ns == assessment.time_ns:
-                self.outbox.put(alert)
+        with transaction(self._db):
+            recent = self._alerts(
+                "structure = ? AND (closed_ns IS NULL OR seen_ns > ?)", structure.name, since_ns
+            )
+            for change, news in review(structure, recent, assessment):
+                alert = self._save(change)
+                if news:
+                    notices.append(Notice(alert, news))
+                    self.outbox.put(notices[-1])
+                if news or alert.closed_ns == assessment.time_ns:
+                    self.outbox.put(alert)
+                if (news or change.id is None) and structure is not DAEMON:
+                    around_s = UPKEEP_EXCERPT_S if alert.kind in SELF_CLEARING else structure.window_s
+                    self._keep_samples(structure.name, assessment.time_ns, around_s, alert.id)
         return notices
+
+    def _keep_samples(self, structure_name: str, time_ns: int, around_s: float, alert_id: int | None) -> None:
+        row = (structure_name, time_ns - round(around_s * NS), time_ns + round(around_s * NS), alert_id)
+        self._db.execute("INSERT OR IGNORE INTO periods VALUES (?, ?, ?, ?)", row)
 
     def _alerts(self, condition: str, *values: object) -> list[Alert]:
         rows = self._db.execute(f"SELECT id, alert FROM alerts WHERE {condition} ORDER BY id", values)

@@ -1,6 +1,6 @@
 import hashlib
 import sqlite3
-import subprocess
+import struct
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,9 +8,11 @@ from threading import Event
 
 import numpy as np
 import pytest
-from paho.mqtt.publish import multiple
+from paho.mqtt.publish import multiple, single
 
-from spanwatch.config import Config, Mqtt, Sensor, Structure
+from spanwatch.config import Config, Mqtt, Sensor, Source, Structure
+from spanwatch.daemon.disk import Disk
+from spanwatch.daemon.health import Health
 from spanwatch.daemon.intake import Intake
 from spanwatch.daemon.metrics import Metrics
 from spanwatch.samples import NS, Block, Temperature
@@ -23,13 +25,13 @@ GOOD = b'{"t": 1, "fs": 100, "values": [1, 2]}'
 
 
 @contextmanager
-def listening(folder, url, version="5", metrics=None):
-    config, stop = Config((STRUCTURE,), mqtt=Mqtt(url, version)), Event()
+def listening(folder, url, version="5", metrics=None, structure=STRUCTURE):
+    config, stop, health = Config((structure,), mqtt=Mqtt(url, version)), Event(), Health([], Disk(folder))
     with Store(folder) as store, ThreadPoolExecutor() as pool:
-        intake = Intake(config, store, metrics or Metrics(), Event())
+        intake = Intake(config, store, metrics or Metrics(), health, Event())
         running = pool.submit(intake.run, stop)
         try:
-            yield intake, running
+            yield health, running
         finally:
             stop.set()
 
@@ -41,8 +43,8 @@ def send(broker, *messages):
 def test_published_readings_reach_the_journal_interleaved_and_exact(tmp_path, store, mosquitto):
     samples = np.random.default_rng(0).normal(size=(2, 6000)).astype(np.float32)
     readings = [Temperature("air", 0, 5.5), Block("A", 0, 100, samples[0]), Block("B", 0, 100, samples[1])]
-    with listening(tmp_path, mosquitto.url) as (intake, _):
-        eventually(intake.subscribed.is_set)
+    with listening(tmp_path, mosquitto.url) as (health, _):
+        eventually(health.subscribed.is_set)
         publish(mosquitto.url, STRUCTURE, readings, None)
         eventually(lambda: store.journal.last_id() == 7)
     temperature, *blocks = (entry.reading for entry in store.journal.after(0, 100))
@@ -53,8 +55,8 @@ def test_published_readings_reach_the_journal_interleaved_and_exact(tmp_path, st
 
 def test_bad_messages_are_counted_logged_once_and_acknowledged(tmp_path, store, mosquitto, caplog):
     metrics = Metrics()
-    with listening(tmp_path, mosquitto.url, "3.1.1", metrics) as (intake, _):
-        eventually(intake.subscribed.is_set)
+    with listening(tmp_path, mosquitto.url, "3.1.1", metrics) as (health, _):
+        eventually(health.subscribed.is_set)
         send(mosquitto, *[("A/accel", b"junk")] * 50, ("Z/accel", GOOD), ("A/accel", GOOD))
         eventually(store.journal.last_id)  # 20 left unacknowledged would have stopped the flow
     for cause, count in (("not JSON", 50), ("unknown sensor", 1)):
@@ -64,14 +66,15 @@ def test_bad_messages_are_counted_logged_once_and_acknowledged(tmp_path, store, 
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])
 def test_what_was_not_committed_comes_again(tmp_path, store, mosquitto, monkeypatch, version):
-    def disk_full(*_):
-        raise sqlite3.OperationalError("database or disk is full")
+    def fail(*_):
+        raise sqlite3.DatabaseError("database disk image is malformed")
 
-    with monkeypatch.context() as patch, listening(tmp_path, mosquitto.url, version) as (intake, running):
-        patch.setattr("spanwatch.store.journal.Journal.append", disk_full)
-        eventually(intake.subscribed.is_set)
+    with monkeypatch.context() as patch, listening(tmp_path, mosquitto.url, version) as (health, running):
+        eventually(store.journal.notes)
+        eventually(health.subscribed.is_set)
+        patch.setattr("spanwatch.store.journal.Journal.append", fail)
         send(mosquitto, ("A/accel", GOOD))
-        assert isinstance(running.exception(60), sqlite3.OperationalError)
+        assert isinstance(running.exception(60), sqlite3.DatabaseError)
     send(mosquitto, ("B/accel", GOOD))
     with listening(tmp_path, mosquitto.url, version):
         eventually(lambda: store.journal.last_id() == 2)
@@ -79,38 +82,70 @@ def test_what_was_not_committed_comes_again(tmp_path, store, mosquitto, monkeypa
 
 
 def test_it_subscribes_again_at_a_broker_that_forgot_it(tmp_path, store, mosquitto):
-    with listening(tmp_path, mosquitto.url) as (intake, _):
-        eventually(intake.subscribed.is_set)
+    with listening(tmp_path, mosquitto.url) as (health, _):
+        eventually(health.subscribed.is_set)
         mosquitto.stop()
-        eventually(lambda: not intake.subscribed.is_set())
+        eventually(lambda: not health.subscribed.is_set())
         mosquitto.start()
-        eventually(intake.subscribed.is_set)
+        eventually(health.subscribed.is_set)
         send(mosquitto, ("A/accel", GOOD))
         assert eventually(store.journal.last_id) == 1
 
 
+def test_metadata_outlasts_a_restart_and_old_topics_do_not(tmp_path, store, mosquitto):
+    def tell(topic, payload, retain=False):
+        single(topic, payload, 1, retain, "127.0.0.1", mosquitto.port)
+
+    topic, metrics = "cpsens/daq/module/1/acc/raw/", Metrics()
+    unit = Structure("bridge", 100, (Sensor("A", 0, source=Source("cpsens", f"{topic}data")),))
+    data = struct.pack("<HHQQQ2d", 28, 2, 5, 0, 0, 1, 2)
+    tell(f"{topic}data", data, retain=True)
+    with listening(tmp_path, mosquitto.url, structure=unit) as (health, _):
+        eventually(health.subscribed.is_set)
+        tell(f"{topic}metadata", b'{"Data": {"Type": "double"}, "Analysis chain": [{"Sampling": 256}]}')
+        eventually(lambda: f"{topic}data" in store.journal.notes())
+    tell(f"{topic}data", data)
+    with listening(tmp_path, mosquitto.url, structure=unit):
+        eventually(store.journal.last_id)
+    [entry] = store.journal.after(0, 9)
+    assert (entry.reading.fs, entry.reading.values.tolist()) == (256, [1, 2])
+    with listening(tmp_path, mosquitto.url, metrics=metrics) as (health, _):
+        eventually(health.subscribed.is_set)
+        tell(f"{topic}data", data)
+        send(mosquitto, ("A/accel", GOOD))
+        eventually(lambda: store.journal.last_id() == 2)
+    assert not metrics.registry.get_sample_value("spanwatch_bad_messages_total", {"cause": "unknown topic"})
+
+
 @pytest.mark.usefixtures("mosquitto")
-def test_tls_is_verified_and_the_password_is_checked(tmp_path, store, monkeypatch, caplog):
-    key, certificate, passwords = (tmp_path / name for name in ("key.pem", "certificate.pem", "passwords"))
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+def test_tls_the_client_certificate_and_the_password_are_checked(
+    tmp_path, store, certificates, monkeypatch, caplog
+):
+    passwords, pem = tmp_path / "passwords", certificates.server
+    tls = f"cafile {certificates.authority}\ncertfile {pem}\nkeyfile {pem}\nrequire_certificate true"
     salt = b"twelve bytes"
     digest = hashlib.sha512(b"hunter2" + salt).digest()
     passwords.write_text(f"me:$6${b64encode(salt).decode()}${b64encode(digest).decode()}\n")
-    with Mosquitto(tmp_path, f"certfile {certificate}\nkeyfile {key}\npassword_file {passwords}") as broker:
+    with Mosquitto(tmp_path, f"{tls}\npassword_file {passwords}") as broker:
         url, reading = f"mqtts://127.0.0.1:{broker.port}", Temperature("air", 0, 5.5)
         with pytest.raises(ConnectionError, match="certificate verify failed"):
             publish(url, STRUCTURE, [reading], None)
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("SPANWATCH_MQTT_CA_FILE", str(certificates.authority))
         monkeypatch.setenv("SPANWATCH_MQTT_USERNAME", "me")
+        monkeypatch.setenv("SPANWATCH_MQTT_PASSWORD", "hunter2")
+        with pytest.raises(ConnectionError):
+            publish(url, STRUCTURE, [reading], None)
+        monkeypatch.setenv("SPANWATCH_MQTT_CERT_FILE", str(certificates.client))
+        with pytest.raises(ConnectionError, match="mismatch"):
+            publish(url.replace("127.0.0.1", "localhost"), STRUCTURE, [reading], None)
         monkeypatch.setenv("SPANWATCH_MQTT_PASSWORD", "hunter3")
         with pytest.raises(ConnectionError, match="SPANWATCH_MQTT_PASSWORD"):
             publish(url, STRUCTURE, [reading], None)
         with listening(tmp_path, url):
             eventually(lambda: "SPANWATCH_MQTT_PASSWORD" in caplog.text)
         monkeypatch.setenv("SPANWATCH_MQTT_PASSWORD", "hunter2")
-        with listening(tmp_path, url) as (intake, _):
-            eventually(intake.subscribed.is_set)
+        with listening(tmp_path, url) as (health, _):
+            eventually(health.subscribed.is_set)
             publish(url, STRUCTURE, [reading], None)
             eventually(store.journal.last_id)
     assert "hunter" not in caplog.text

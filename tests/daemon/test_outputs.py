@@ -1,12 +1,17 @@
 import json
-from contextlib import contextmanager
+import ssl
+from contextlib import closing, contextmanager
+from http.client import HTTPSConnection
 from threading import Event, Thread
+from urllib.parse import urlencode
 
 import pytest
 from msgspec.structs import replace
 
 from spanwatch.config import Alerts, InfluxDB, Sensor, Structure
 from spanwatch.daemon.delivery import Undelivered, deliver
+from spanwatch.daemon.disk import Disk
+from spanwatch.daemon.health import Health
 from spanwatch.daemon.influx import Influx
 from spanwatch.daemon.metrics import Metrics
 from spanwatch.daemon.notify import recipients
@@ -15,6 +20,8 @@ from spanwatch.modal.results import Fault, Mode
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
 from spanwatch.samples import NS
 from spanwatch.store.store import Store
+from tests import servers
+from tests.conftest import require
 from tests.servers import eventually, fetch
 
 NAME, ZONE, SUMMARY = 'Pont d\'Iéna, a=b "x"', "mid span, n=1", 'It says "12 %", \\ and more.'
@@ -36,7 +43,9 @@ def delivering(folder, destination, metrics):
     stop = Event()
     with Store(folder) as store, Store(folder) as own:
         store.outbox.route({destination.name: destination.kinds})
-        thread = Thread(target=deliver, args=(destination, own.outbox, metrics, stop))
+        thread = Thread(
+            target=deliver, args=(destination, own.outbox, metrics, Health([], Disk(folder)), stop)
+        )
         thread.start()
         try:
             yield store
@@ -97,6 +106,30 @@ def test_the_v2_request_carries_the_token_and_its_errors_do_not(webhook, monkeyp
     [(path, headers, body)] = webhook.received
     assert (path, headers["Authorization"]) == ("/api/v2/write?org=roads&bucket=decks", "Token hunter2")
     assert b"high=0.14,loss=0.12,low=0 1798761600000000000" in body
+
+
+def test_influxdb_is_verified_and_checks_the_password(tmp_path, certificates, monkeypatch):
+    require("influxd")
+    settings = f'auth-enabled = true\nhttps-enabled = true\nhttps-certificate = "{certificates.server}"'
+    with servers.InfluxDB(tmp_path, settings) as server:
+        url = f"https://127.0.0.1:{server.port}"
+
+        def send(**variables):
+            for name, value in variables.items():
+                monkeypatch.setenv(f"SPANWATCH_INFLUXDB_{name}", str(value))
+            Influx(InfluxDB(url, api="v1"), [STRUCTURE], Metrics()).send([DAMAGED])
+
+        context = ssl.create_default_context(cafile=certificates.authority)
+        with closing(HTTPSConnection("127.0.0.1", server.port, context=context)) as admin:
+            query = urlencode({"q": "CREATE USER me WITH PASSWORD 'hunter2' WITH ALL PRIVILEGES"})
+            admin.request("POST", f"/query?{query}")
+            assert admin.getresponse().status == 200
+        with pytest.raises(Undelivered, match="certificate verify failed"):
+            send(USERNAME="me", PASSWORD="hunter3")
+        with pytest.raises(Undelivered, match="401") as refusal:
+            send(CA_FILE=certificates.authority)
+        assert "hunter" not in str(refusal.value)
+        send(PASSWORD="hunter2")
 
 
 def test_a_notification_is_tried_until_it_arrives(tmp_path, webhook, caplog):

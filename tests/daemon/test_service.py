@@ -1,18 +1,21 @@
 """The daemon as a whole, on a short window and without a baseline."""
 
+import json
+import socket
+import time
+
 import pytest
 from msgspec.structs import replace
 
-from spanwatch.config import EXAMPLES, Config, Http, Mqtt, load_config
+from spanwatch.config import EXAMPLES, Alerts, Config, Http, Mqtt, load_config
 from spanwatch.daemon.service import Daemon
 from spanwatch.errors import InputError
-from spanwatch.monitor.monitor import Monitor, assess
+from spanwatch.monitor.monitor import Monitor
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import simulate
 from spanwatch.simulator.publisher import publish
 from spanwatch.store.commissioning import baseline_path
-from spanwatch.store.store import Store
-from tests.servers import Spanwatch, eventually, example_structure, fetch
+from tests.servers import eventually, fetch
 
 START_NS = 1_798_761_600 * NS
 END_NS = START_NS + 400 * NS
@@ -29,25 +32,6 @@ def results(store, structure):
     return {a.time_ns: a for a in store.history(structure.name, START_NS, END_NS, 10_000)}
 
 
-def test_a_killed_daemon_resumes_its_window_and_misses_no_verdict(tmp_path, mosquitto):
-    blocks = list(STREAM.readings())
-    tables = f'[mqtt]\nurl = "{mosquitto.url}"\n{example_structure("north", 160)}'
-    with Spanwatch(tmp_path, tables) as daemon, Store(tmp_path / "state") as store:
-        publish(mosquitto.url, NORTH, blocks[:-33], None)
-        eventually(lambda: START_NS + 240 * NS in results(store, NORTH))
-        daemon.process.kill()
-        daemon.process.wait()
-        publish(mosquitto.url, NORTH, blocks[-33:], None)
-        daemon.start()
-        eventually(lambda: END_NS in results(store, NORTH))
-        live = results(store, NORTH)
-    undisturbed = list(assess(NORTH, None, None, STREAM))
-    assert list(live) == [assessment.time_ns for assessment in undisturbed]
-    for expected in undisturbed:
-        assert live[expected.time_ns].state == "learning"
-        assert live[expected.time_ns].modes[1].frequency_hz == pytest.approx(expected.modes[1].frequency_hz)
-
-
 def test_one_failing_structure_raises_an_alert_and_leaves_the_other_running(
     tmp_path, store, mosquitto, monkeypatch
 ):
@@ -57,7 +41,7 @@ def test_one_failing_structure_raises_an_alert_and_leaves_the_other_running(
             made.feed = lambda _: 1 / 0
         return made
 
-    monkeypatch.setattr("spanwatch.daemon.watch.Monitor", monitor)
+    monkeypatch.setattr("spanwatch.daemon.pipeline.Monitor", monitor)
     with Daemon(configured(tmp_path, mosquitto, NORTH, SOUTH)) as daemon:
         eventually(daemon.subscribed.is_set)
         for structure in (SOUTH, NORTH):
@@ -99,3 +83,40 @@ def test_health_follows_the_broker_and_a_store_takes_one_daemon(tmp_path, mosqui
         mosquitto.stop()
         eventually(lambda: fetch(f"{daemon.url}healthz")[0] == 503)
         assert fetch(f"{daemon.url}other")[0] == 404
+
+
+def test_health_and_the_heartbeat_follow_the_flow_of_data(tmp_path, mosquitto, webhook, monkeypatch):
+    monkeypatch.setattr("spanwatch.daemon.heartbeat.PING_S", 0.02)
+    config = configured(tmp_path, mosquitto, NORTH)
+    with Daemon(replace(config, alerts=Alerts(heartbeat=f"http://{webhook.address}/alive"))) as daemon:
+        assert eventually(lambda: webhook.received)[0][0] == "/alive"
+        monkeypatch.setattr("spanwatch.daemon.health.FLOW_S", 0)
+        status, text = fetch(f"{daemon.url}healthz")
+        assert (status, json.loads(text)["silent"]) == (503, ["north"])
+        pings = len(webhook.received)
+        time.sleep(0.3)
+        assert len(webhook.received) <= pings + 1  # one may have been on its way
+
+
+def test_systemd_hears_that_it_is_ready_alive_and_stopping(tmp_path, mosquitto, monkeypatch):
+    monkeypatch.setattr("spanwatch.daemon.heartbeat.WATCHDOG_S", 0.2)
+    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+    monkeypatch.setenv("NOTIFY_SOCKET", "notify")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("notify")
+        systemd.settimeout(60)
+        with Daemon(configured(tmp_path, mosquitto, NORTH)):
+            assert systemd.recv(999) == b"READY=1"
+            eventually(lambda: systemd.recv(999) == b"WATCHDOG=1\nSTATUS=watching")
+        eventually(lambda: systemd.recv(999) == b"STOPPING=1")
+
+
+def test_a_stream_stamped_far_ahead_raises_no_silence(tmp_path, store, mosquitto, monkeypatch):
+    monkeypatch.setattr("spanwatch.daemon.analysis.CHORES_S", 0.01)
+    ahead = simulate(NORTH, 4, start_ns=time.time_ns() // (5 * NS) * 5 * NS + 10**6 * NS)
+    with Daemon(configured(tmp_path, mosquitto, NORTH)) as daemon:
+        eventually(daemon.subscribed.is_set)
+        publish(mosquitto.url, NORTH, ahead.readings(), None)
+        eventually(lambda: store.journal.last_id() == 5)
+        time.sleep(0.3)
+    assert not store.alerts("north")

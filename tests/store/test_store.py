@@ -11,7 +11,8 @@ from spanwatch.modal.results import Mode
 from spanwatch.monitor.alerts import Alert, Notice
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
 from spanwatch.samples import NS, Block, Temperature
-from spanwatch.store.store import DAY_S, Store
+from spanwatch.store.retention import DAY_S
+from spanwatch.store.store import Store
 
 NAME = "O'Brien\"; --"
 STRUCTURE = Structure(NAME, 10, (Sensor("A", 0),))
@@ -65,16 +66,49 @@ def test_history_is_thinned_and_ends_with_the_newest(store):
 
 
 def test_old_rows_expire_by_arrival_and_alerts_never(store):
-    store.outbox.route({"database": [Assessment]})
+    store.outbox.route({"database": [Assessment], "pager": [Notice]})
     store.journal.append([(NAME, Temperature("air", 0, 1.0))])
     store.record(STRUCTURE, [DAMAGED], 1, None)
-    retention, now = Retention(samples_days=1, results_days=3), time.time()
-    assert store.expire(retention, now) == {"journal": 0, "results": 0, "outbox": 0}
-    assert store.expire(retention, now + 2 * DAY_S) == {"journal": 1, "results": 0, "outbox": 0}
-    assert store.expire(retention, now + 4 * DAY_S) == {"journal": 0, "results": 1, "outbox": 1}
-    assert len(store.alerts(NAME)) == 1
+    retention, now = Retention(samples_days=1, results_days=3, excerpts_days=5), time.time()
+    expired = [store.space.expire(retention, now + days * DAY_S) for days in (0, 2, 4, 6)]
+    assert expired == [{}, {"journal": 1}, {"results": 1, "outbox": 1}, {"excerpts": 1}]
+    assert len(store.alerts(NAME)) == store.outbox.backlog()["pager"] == 1
     store.journal.append([(NAME, Temperature("air", 0, 1.0))])
     assert store.journal.last_id() == 2  # a reused id would be skipped by the analysis
+
+
+def test_old_results_are_thinned_to_the_first_of_each_state_in_each_hour(store):
+    results = [Assessment(NAME, t * NS, "damaged" if t == 4200 else "healthy") for t in range(0, 9000, 600)]
+    store.record(STRUCTURE, results, 0, None)
+    store.space.expire(Retention(), time.time() + 31 * DAY_S)
+    store.record(STRUCTURE, [Assessment(NAME, 9000 * NS, "healthy")], 0, None)
+    assert [a.time_ns // NS for a in store.history(NAME, 0, 9000 * NS, 999)] == [0, 3600, 4200, 7200, 9000]
+
+
+def test_the_samples_around_alerts_and_each_strong_event_outlast_the_rest(store):
+    blocks = [Block("A", t * NS, 10, np.ones(100)) for t in range(0, 30_000, 10)]
+    store.journal.append((name, block) for block in blocks for name in (NAME, "other"))
+    shaken = (Finding("event", "strong motion", "critical", "strong motion"),)
+    events = [Assessment(NAME, t * NS, "inconclusive", findings=shaken) for t in (10_000, 20_000)]
+    store.record(STRUCTURE, [DAMAGED, *events], 0, None)
+    while store.space.expire(Retention(), time.time() + 8 * DAY_S):
+        pass
+    kept = {block.start_ns // NS for block in store.stream(NAME, 0, 30_000 * NS).readings()}
+    assert kept >= {*range(0, 1600, 10), *range(8400, 11_600, 10), *range(18_400, 21_600, 10)}
+    assert not kept & {*range(1610, 8200), *range(11_600, 18_200), *range(21_600, 30_000)}
+    assert not list(store.stream("other", 0, 30_000 * NS).readings())
+
+
+def test_room_is_made_in_the_stated_order(store):
+    store.outbox.route({"database": [Assessment, Alert]})
+    store.journal.append((NAME, Block("A", t * NS, 10, np.ones(10))) for t in range(3000))
+    store.record(STRUCTURE, [DAMAGED], 0, None)
+    order = []
+    while deleted := store.space.shed(0):
+        order += deleted
+    assert list(dict.fromkeys(order)) == ["journal", "results", "outbox", "excerpts"]
+    assert store.history(NAME, 0, 5 * NS, 9) == [DAMAGED]
+    assert list(store.outbox.peek("database", 9).values()) == store.alerts(NAME)
 
 
 def test_a_newer_format_is_refused(tmp_path):

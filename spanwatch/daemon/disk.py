@@ -1,0 +1,66 @@
+"""Living with a disk that may fill."""
+
+import logging
+import os
+import shutil
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+
+log = logging.getLogger(__name__)
+
+BALLAST_BYTES = 16 * 2**20
+SPARE_BYTES = 64 * 2**20  # of the disk, which the database never grows into
+RETRY_S = 1.0
+T = TypeVar("T")
+
+
+def is_write_failure(error: sqlite3.Error) -> bool:
+    return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+class Disk:
+    """Deleting rows takes room too, so a file of ballast is kept, to be dropped when there is none."""
+
+    def __init__(self, state_dir: str) -> None:
+        self.failed = Event()  # set by each failed write
+        self._folder, self._ballast = Path(state_dir), Path(state_dir) / "ballast"
+        self._blocked: set[object] = set()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self.trim()
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self._blocked)
+
+    def free_bytes(self) -> int:
+        return max(shutil.disk_usage(self._folder).free - SPARE_BYTES, 0)
+
+    def trim(self) -> None:
+        """Drop the ballast if the disk is all but full, and take it on again once there is room."""
+        if shutil.disk_usage(self._folder).free < BALLAST_BYTES:
+            self._ballast.unlink(missing_ok=True)
+        elif self.free_bytes() and not self._ballast.exists():
+            with suppress(OSError), self._ballast.open("wb") as file:
+                os.posix_fallocate(file.fileno(), 0, BALLAST_BYTES)
+
+    def insist(self, write: Callable[[], T], stop: Event) -> T:
+        """Repeat a transaction until the disk takes it, or the daemon stops."""
+        try:
+            while True:
+                try:
+                    return write()
+                except sqlite3.OperationalError as error:
+                    if not is_write_failure(error):
+                        raise
+                    if not self.blocked:
+                        log.error("cannot write to %s: %s; waiting for room", self._folder, error)
+                    self._blocked.add(write)
+                    self.failed.set()
+                    if stop.wait(RETRY_S):
+                        raise
+        finally:
+            self._blocked.discard(write)

@@ -1,0 +1,66 @@
+"""CP-SENS: binary data on one topic for each channel, described by JSON on a topic beside it."""
+
+import struct
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from spanwatch.formats.payloads.limits import MAX_RATE_HZ, MAX_SECONDS, BadMessage, parse_json
+from spanwatch.formats.payloads.reader import Reader, unpack
+from spanwatch.samples import NS, Block
+
+HEADER = struct.Struct("<HHQQQ")  # its length, the metadata's version, seconds, nanoseconds, first index
+SAMPLE_TYPES = {"float": "<f4", "double": "<f8"}
+
+
+class _Data(Struct, rename="pascal"):
+    type: Literal["float", "double"] = "float"
+    unit: Annotated[str, Meta(max_length=32)] = "m/s^2"
+
+
+class _Stage(Struct, rename="pascal"):
+    sampling: Annotated[float, Meta(ge=0.01, le=MAX_RATE_HZ)] | None = None
+
+
+class _Metadata(Struct, rename="pascal"):
+    data: _Data
+    chain: Annotated[list[_Stage], Meta(min_length=1, max_length=32)] = field(name="Analysis chain")
+
+
+class CpSens(Reader):
+    @property
+    def topics(self) -> list[str]:
+        return [self.topic, self.topic.removesuffix("data") + "metadata"]
+
+    def read(self, topic: str, payload: bytes, now_ns: int) -> list[Block]:
+        if topic != self.topic:
+            self.context.notes[self.topic] = msgspec.json.encode(parse_json(payload, _Metadata))
+            return []
+        if len(payload) < HEADER.size or HEADER.unpack_from(payload)[0] < HEADER.size:
+            raise BadMessage("malformed", "the header is cut short")
+        length, _, seconds, nanoseconds, index = HEADER.unpack_from(payload)
+        data, fs = self._described()
+        values = unpack(payload[length:], SAMPLE_TYPES[data.type])
+        time_ns = seconds * NS + nanoseconds or self._by_index(index / fs, len(values) / fs, now_ns)
+        return [self.block(time_ns, fs, values, data.unit)]
+
+    def _described(self) -> tuple[_Data, float]:
+        data, fs = _Data(), self.source.rate_hz
+        if note := self.context.notes.get(self.topic):
+            metadata = parse_json(note, _Metadata)
+            data, fs = metadata.data, metadata.chain[0].sampling or fs
+        if fs is None:
+            raise BadMessage("no metadata", "its rate is not yet known; wait, or set the source's rate_hz")
+        return data, fs
+
+    def _by_index(self, elapsed_s: float, length_s: float, now_ns: int) -> int:
+        """For a unit with no clock. A module's channels share an origin, dated by its first arrival."""
+        if elapsed_s * NS > now_ns:
+            raise BadMessage("bad field", "the sample index reaches back before 1970")
+        module, notes = self.topic.rsplit("/", 4)[0], self.context.notes
+        origin_ns, reached_s = msgspec.json.decode(notes.get(module, b"[null, 0]"))
+        if origin_ns is None or elapsed_s < reached_s - MAX_SECONDS:  # the acquisition has started again
+            origin_ns, reached_s = now_ns - round((elapsed_s + length_s) * NS), 0
+        notes[module] = msgspec.json.encode([origin_ns, max(reached_s, elapsed_s)])
+        return int(origin_ns + round(elapsed_s * NS))

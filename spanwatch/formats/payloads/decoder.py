@@ -1,0 +1,94 @@
+"""Gives each message to the readers of the sensors that it is for."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from spanwatch.config import Config, Sensor, Source, Structure
+from spanwatch.formats.payloads.cpsens import CpSens
+from spanwatch.formats.payloads.limits import MAX_BYTES, Allowance, BadMessage
+from spanwatch.formats.payloads.mapping import Mapped, openeew
+from spanwatch.formats.payloads.native import Native, native_topic, read_temperature
+from spanwatch.formats.payloads.reader import Context, Reader
+from spanwatch.samples import Reading
+
+
+class Decoded(NamedTuple):
+    structure: str  # empty, as the sensor is, where the topic does not tell
+    sensor: str
+    result: Reading | BadMessage
+
+
+class Decoder:
+    """For one connection to the broker. `notes` are those of an earlier decoder's context."""
+
+    def __init__(self, config: Config, notes: Mapping[str, bytes] = {}) -> None:
+        self.context = Context(dict(notes))
+        self._readers: dict[str, list[tuple[str, Reader]]] = defaultdict(list)
+        self._allowances: dict[str, Allowance] = {}
+        subscriptions = []
+        for structure in config.structures:
+            per_s = config.mqtt.messages_per_sensor_s * len(structure.sensors)
+            self._allowances[structure.name] = Allowance(per_s)
+            subscriptions.append(native_topic(structure.name, "+", "+"))
+            for sensor in structure.sensors:
+                reader = _reader(structure, sensor, self.context)
+                for topic in reader.topics:
+                    self._readers[topic].append((structure.name, reader))
+                if reader.source.topic:
+                    subscriptions += reader.topics
+        self.subscriptions = list(dict.fromkeys(subscriptions))
+
+    def decode(self, topic: str, payload: bytes, now_ns: int, retained: bool = False) -> list[Decoded]:
+        """A `retained` message is the broker's stale copy: good for metadata, but not for samples."""
+        decoded = []
+        for structure, reader in self._readers.get(topic, ()):
+            results: Sequence[Reading | BadMessage]
+            try:
+                self._admit(structure, payload, now_ns)
+                if retained and topic == reader.topic:
+                    raise BadMessage("retained", "it is an old copy; publish samples without the retain flag")
+                results = reader.read(topic, payload, now_ns)
+            except BadMessage as bad:
+                results = [bad.with_traceback(None)]
+            decoded += [Decoded(structure, reader.sensor, result) for result in results]
+        return decoded if topic in self._readers else [self._unlisted(topic, payload, now_ns)]
+
+    def _unlisted(self, topic: str, payload: bytes, now_ns: int) -> Decoded:
+        match topic.split("/"):
+            case ["spanwatch", structure, sensor, quantity] if structure in self._allowances:
+                try:
+                    self._admit(structure, payload, now_ns)
+                    if quantity == "accel":
+                        raise BadMessage("unknown sensor", "the config has no sensor on this topic")
+                    if quantity != "temperature":
+                        raise BadMessage("unknown topic", "it should end in /accel or /temperature")
+                    return Decoded(structure, sensor, read_temperature(sensor, payload))
+                except BadMessage as bad:
+                    return Decoded(structure, sensor, bad.with_traceback(None))
+        return Decoded("", "", BadMessage("unknown topic", "the config has nothing on it"))
+
+    def _admit(self, structure: str, payload: bytes, now_ns: int) -> None:
+        self._allowances[structure].spend(now_ns)
+        if len(payload) > MAX_BYTES:
+            raise BadMessage("too large", f"{len(payload):,} bytes, and the limit is {MAX_BYTES:,}")
+
+
+def _reader(structure: Structure, sensor: Sensor, context: Context) -> Reader:
+    source = sensor.source or Source()
+    kind: type[Reader]
+    match source.format:
+        case "native":
+            kind = Native
+        case "json":
+            kind = Mapped
+        case "openeew":
+            kind, source = Mapped, openeew(source)
+        case "cpsens":
+            kind = CpSens
+        case "sparkplug":
+            from spanwatch.formats.payloads.sparkplug import Sparkplug  # imports protobuf
+
+            kind = Sparkplug
+    topic = source.topic or native_topic(structure.name, sensor.id)
+    return kind(sensor.id, source, topic, structure.sample_rate_hz, context)

@@ -1,0 +1,92 @@
+"""What goes from the database, and when: for its age, or for lack of room."""
+
+import sqlite3
+from collections import Counter
+from math import inf
+from typing import NamedTuple
+
+from spanwatch.config import Retention
+from spanwatch.formats.payloads import MAX_SECONDS
+from spanwatch.samples import NS
+from spanwatch.store.database import transaction
+
+DAY_S = 86_400
+ROWS = 1000  # at a time: few enough not to hold up the intake
+SAMPLES_SHARE = 0.25  # of the room, which the journal keeps while there is anything else to give up
+
+
+class Rows(NamedTuple):
+    table: str
+    age_column: str
+    condition: str = "TRUE"
+    keeping: str | None = None  # copies what outlasts the rows up to :last
+
+
+JOURNAL = Rows(
+    "journal",
+    "received_s",
+    keeping=f"""INSERT INTO excerpts SELECT * FROM journal WHERE id <= :last AND EXISTS (
+                    SELECT * FROM periods WHERE structure = journal.structure
+                    AND to_ns > start_ns AND from_ns <= start_ns + {MAX_SECONDS * NS})""",
+)
+RESULTS = Rows(
+    "results",
+    "recorded_s",
+    keeping=f"""INSERT OR IGNORE INTO hourly_results
+                SELECT structure, time_ns / {3600 * NS}, state, time_ns, assessment
+                FROM results WHERE rowid <= :last ORDER BY rowid""",
+)
+UNDELIVERED = Rows("outbox", "queued_s", "kind = 'Assessment'")
+EXCERPTS = Rows("excerpts", "received_s")
+
+
+class Space:
+    """Alerts, notifications and hourly results are never given up."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def file_bytes(self) -> int:
+        return self._pragma("page_count") * self._pragma("page_size")
+
+    def used_bytes(self) -> int:
+        return self.file_bytes() - self._pragma("freelist_count") * self._pragma("page_size")
+
+    def expire(self, retention: Retention, now_s: float) -> Counter[str]:
+        """Delete some of what is past its time. Returns the number of rows by table."""
+        days = {
+            JOURNAL: retention.samples_days,
+            RESULTS: retention.results_days,
+            UNDELIVERED: retention.results_days,
+            EXCERPTS: retention.excerpts_days,
+        }
+        return +Counter({rows.table: self._delete(rows, now_s - age * DAY_S) for rows, age in days.items()})
+
+    def shed(self, room_bytes: float) -> Counter[str]:
+        """If the data takes more room than there is, delete some of the least valuable."""
+        if self.used_bytes() > room_bytes:
+            first = [JOURNAL] if self._journal_bytes() > SAMPLES_SHARE * room_bytes else []
+            for rows in (*first, RESULTS, UNDELIVERED, EXCERPTS, JOURNAL):
+                if count := self._delete(rows, inf):
+                    return Counter({rows.table: count})
+        return Counter()
+
+    def _delete(self, rows: Rows, before_s: float) -> int:
+        table, age, condition, keeping = rows
+        oldest = f"SELECT rowid AS n, {age} FROM {table} WHERE {condition} ORDER BY rowid LIMIT {ROWS}"
+        [last] = self._db.execute(f"SELECT max(n) FROM ({oldest}) WHERE {age} < ?", (before_s,)).fetchone()
+        if last is None:
+            return 0
+        with transaction(self._db):
+            if keeping:
+                self._db.execute(keeping, {"last": last})
+            return self._db.execute(f"DELETE FROM {table} WHERE rowid <= ? AND {condition}", (last,)).rowcount
+
+    def _journal_bytes(self) -> float:
+        """An estimate from the oldest rows, since a true count would read them all."""
+        query = f"""SELECT avg(length(samples) + 90) * ((SELECT max(id) FROM journal) - min(id) + 1)
+                    FROM (SELECT id, samples FROM journal ORDER BY id LIMIT {ROWS})"""
+        return self._db.execute(query).fetchone()[0] or 0
+
+    def _pragma(self, name: str) -> int:
+        return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])

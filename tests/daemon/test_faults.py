@@ -1,0 +1,56 @@
+"""Kills, outages and a full disk, against real servers."""
+
+import json
+import resource
+
+import pytest
+
+from benchmarks import faults
+from benchmarks.traffic import START_NS
+from spanwatch.config import load_config
+from spanwatch.monitor.monitor import assess
+from spanwatch.samples import NS
+from spanwatch.simulator.bridge import simulate
+from spanwatch.simulator.publisher import publish
+from spanwatch.store.store import Store
+from tests.conftest import require
+from tests.servers import Spanwatch, eventually, example_structure, fetch
+
+
+def test_kills_and_outages_change_no_value_and_lose_no_alert(tmp_path, monkeypatch):
+    require("mosquitto")
+    require("influxd")
+    monkeypatch.setattr(faults, "ROUND_S", 1.0)
+    calm = faults.run(tmp_path / "calm", 320, 0, network=False)
+    rough = faults.run(tmp_path / "rough", 320, 7, network=False)
+    assert len(calm.points["state"]) == 3 * 64 + 1
+    assert {point["kind"] for point in calm.points["alerts"]} >= {"damage", "sensor"}
+    assert rough.points == calm.points
+    assert set(rough.notifications) == set(calm.notifications)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="it needs Linux")
+def test_a_disk_that_takes_no_writes_is_reported_and_nothing_is_lost(tmp_path, mosquitto, webhook):
+    tables = f"""
+        [mqtt]
+        url = "{mosquitto.url}"
+        [alerts]
+        notify = ["json://{webhook.address}/"]
+        {example_structure(window_s=160)}"""
+    with Spanwatch(tmp_path, tables) as daemon, Store(tmp_path / "state") as store:
+        [structure] = load_config(daemon.config).structures
+        stream = simulate(structure, 400, start_ns=START_NS, traffic="dense")
+        _, most = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (400_000, most))
+        publish(mosquitto.url, structure, stream.readings(), None)
+        [(_, _, body), *_] = eventually(lambda: webhook.received)
+        assert "out of disk space (critical)" in json.loads(body)["title"]
+        status, text = fetch(f"{daemon.url}/healthz")
+        assert (status, json.loads(text)["problems"]) == (503, ["the disk takes no writes"])
+
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (most, most))
+        expected = list(assess(structure, None, None, stream))
+        eventually(lambda: (latest := store.latest(structure.name)) and latest.assessment == expected[-1])
+        assert store.history(structure.name, START_NS, START_NS + 400 * NS, 10_000) == expected
+        eventually(daemon.ready)
+        assert daemon.stop() == 0

@@ -1,0 +1,76 @@
+"""Makes the small files by which each format version stays readable: `python -m tests.store.fixtures KIND...`
+
+Run it once for a new version of a format, and keep the files of the versions before.
+"""
+
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from spanwatch.config import Beam, Retention, Sensor, Structure, Zone
+from spanwatch.modal.results import Fault, Mode
+from spanwatch.models import archive
+from spanwatch.monitor.alerts import Alert, Notice
+from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.monitor.commission import learn_baseline
+from spanwatch.samples import NS, Block, Temperature
+from spanwatch.simulator.bridge import simulate
+from spanwatch.store import database
+from spanwatch.store.store import Store
+
+FOLDER = Path(__file__).with_name("formats")
+STRUCTURE = Structure(
+    "fixture",
+    100,
+    tuple(Sensor(f"A{number}", x_m) for number, x_m in enumerate((1.5, 8, 11, 14, 20.5), 1)),
+    window_s=400,
+    zones=(Zone("middle", 10, 12),),
+    beam=Beam((6, 10, 6), 8.29011e8, 5000),
+)
+
+
+def verdict(time_s):
+    return Assessment(
+        "fixture",
+        time_s * NS,
+        "damaged",
+        zones={"middle": Loss(0.1, 0.08, 0.12)},
+        modes={1: Mode(9.4, 0.01, 0.02, 0.001, (1.0,), (0.0,))},
+        faults=(Fault("A2", "dead"),),
+        findings=(Finding("damage", "middle", "warning", "middle has lost 10 %", 0.1),),
+    )
+
+
+def make_store():
+    """With a row in every table that is part of the format."""
+    with TemporaryDirectory() as folder, Store(folder) as store:
+        for second in (1, 2):
+            block = Block("A1", second * NS, 100, np.full(100, second))
+            store.journal.append([("fixture", block), ("fixture", Temperature("air", second * NS, 5.5))])
+            store.record(STRUCTURE, [verdict(second)], 2 * second, block.end_ns)
+            if second == 1:
+                store.space.expire(Retention(excerpts_days=1e6), 1e10)
+                store.outbox.route({"all": [Assessment, Alert, Notice]})
+                store.close_alert(1, "inspected")
+        store.journal.append([], {"topic": b"note"})
+        with closing(sqlite3.connect(Path(folder, database.FILE_NAME))) as db:
+            lines = [*db.iterdump(), f"PRAGMA user_version = {database.FORMAT};\n"]
+    (FOLDER / f"store-{database.FORMAT}.sql").write_text("\n".join(lines))
+
+
+def make_commissioning():
+    from spanwatch.models.model import train
+
+    baseline = learn_baseline(STRUCTURE, [simulate(STRUCTURE, 1600, traffic="dense")])
+    baseline.save(FOLDER / f"baseline-{archive.FORMAT}.npz")
+    train(STRUCTURE, baseline, quick=True).save(FOLDER / f"model-{archive.FORMAT}.npz")
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for kind in sys.argv[1:]:
+        {"store": make_store, "commissioning": make_commissioning}[kind]()
