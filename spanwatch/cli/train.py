@@ -1,67 +1,121 @@
 """`spanwatch train`"""
 
 import argparse
+from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from spanwatch.cli.cases import read_modes, read_recordings
 from spanwatch.cli.common import print_json, selected
+from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.model import train
-from spanwatch.models.sensitivity import Limit, blind_spots, detection_limits
-from spanwatch.models.twin import beam_of
+from spanwatch.models.cases import Cases
+from spanwatch.models.classes import CLASSES
+from spanwatch.models.model import Model, train
+from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, Limit, blind_spots, detection_limits
 from spanwatch.report.wording import percent
 from spanwatch.store.commissioning import baseline_path, model_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--quick", action="store_true", help="a quarter of the time, for a rougher network")
+    parser.add_argument("--quick", action="store_true", help="a quarter of the time, for rougher networks")
+    parser.add_argument("--search", type=int, metavar="N", help="architectures to try for the classifier")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--modes", type=Path, metavar="CSV", help="another package's modes, by damage case")
+    source.add_argument("--recordings", type=Path, metavar="CSV", help="recordings, with their known losses")
+    parser.add_argument("--mirror", action="store_true", help="add the mirror images of those cases")
 
 
 def run(args: argparse.Namespace) -> None:
     config, structure = selected(args)
-    elements = beam_of(structure).elements
+    if args.seed < 0 or (args.search is not None and args.search < 1):
+        raise InputError("--seed may not be negative, and --search must be at least 1")
     if not baseline_path(config, structure).exists():
         raise InputError(f"{structure.name} has no baseline yet: run `spanwatch baseline` first")
     baseline = Baseline.load(baseline_path(config, structure), structure)
     with threadpool_limits(1):
-        model = train(structure, baseline, args.seed, args.quick)
+        model = train(
+            structure, baseline, args.seed, args.quick, _cases(args, structure, baseline), args.search
+        )
         model.save(model_path(config, structure))
         limits = detection_limits(structure, baseline, model.scan)
-    deck, supports = limits[:elements], [limit for limit in limits if limit.site.kind != "deck"]
+    singles = limits[: model.scan.singles]
+    supports = [limit for limit in limits if limit.site.kind.endswith("support")]
+    deck = structure.beam is not None and model.physics.surface is None
     if args.json:
-        print_json(
-            {
-                "structure": structure.name,
-                "mirrored": model.mirrored,
-                "fold_errors": model.fold_errors,
-                "held_out_error": model.held_out_error,
-                "detectable": [
-                    {"from_m": d.site.from_m, "to_m": d.site.to_m, "loss": d.severity} for d in deck
-                ],
-                "supports": [
-                    {"name": s.site.name, "kind": s.site.kind, "severity": s.severity} for s in supports
-                ],
-                "blind_m": blind_spots(deck),
-            }
-        )
+        print_json({"structure": structure.name} | _document(model, singles, supports, deck))
         return
+    _print_networks(structure, baseline, model)
+    if deck:
+        _print_deck(singles, supports)
+    else:
+        print("The smallest loss that one window detects:")
+        for limit in singles:
+            print(f"  {limit.site.name:36}  {_bar(limit.severity)}")
+
+
+def _cases(args: argparse.Namespace, structure: Structure, baseline: Baseline) -> Cases | None:
+    if args.modes:
+        cases = read_modes(args.modes, structure, baseline)
+    elif args.recordings:
+        cases = read_recordings(args.recordings, structure, baseline)
+    elif structure.imported:
+        raise InputError(f"{structure.name} is trained on imported cases: give --modes or --recordings")
+    elif args.mirror:
+        raise InputError("a symmetric model is mirrored by itself: use --mirror with --modes or --recordings")
+    else:
+        return None
+    return cases.with_mirror_images(structure, baseline) if args.mirror else cases
+
+
+def _document(model: Model, singles: list[Limit], supports: list[Limit], deck: bool) -> dict[str, Any]:
+    return {
+        "mirrored": model.physics.mirrored,
+        "misfit": model.physics.pairing.misfit,
+        "fold_errors": model.fold_errors,
+        "held_out_error": model.held_out_error,
+        "classifier": vars(model.adviser.classifier.architecture) | vars(model.adviser.held_out),
+        "detectable": [vars(limit.site) | {"loss": limit.severity} for limit in singles],
+        "supports": [{"name": s.site.name, "kind": s.site.kind, "severity": s.severity} for s in supports],
+        "blind_m": blind_spots(singles) if deck else None,
+    }
+
+
+def _print_networks(structure: Structure, baseline: Baseline, model: Model) -> None:
+    physics, score = model.physics, model.adviser.held_out
     print(
-        f"Trained {structure.name} on {len(model.pairing.measured)} modes, {'with' if model.mirrored else 'without'} mirroring."
+        f"Trained {structure.name} on {len(physics.pairing.measured)} of {baseline.layout.modes} modes, "
+        f"{'with' if physics.mirrored else 'without'} mirroring. "
+        f"The model's misfit is {percent(physics.pairing.misfit)}."
     )
     print(
         f"Error in a zone's loss, on scenarios held out: {percent(model.held_out_error)} (root mean square)."
     )
-    print("The smallest loss in one element that one window detects:")
-    for limit in deck:
-        print(f"  {limit.site.from_m:6.1f} to {limit.site.to_m:6.1f} m  {_bar(limit)}")
-    blind = [f"from {start:g} to {end:g} m" for start, end in blind_spots(deck)]
-    blind += [f"to {s.site.name} being {s.site.kind.split()[0]}" for s in supports if s.severity is None]
-    print(f"Blind {', '.join(blind)}." if blind else "There are no blind spots.")
+    print(
+        f"Classifier {structure.classifier}, on scenarios held out: {percent(score.strict)} right, "
+        f"{percent(score.soft)} nearly right, {percent(score.uncertain)} uncertain."
+    )
+    print(f"  {'true, as':10}" + "".join(f"{name:>10}" for name in CLASSES))
+    for name, row in zip(CLASSES, score.confusion, strict=True):
+        print(f"  {name:10}" + "".join(f"{count:10}" for count in row))
 
 
-def _bar(limit: Limit) -> str:
-    if limit.severity is None:
-        return "  none"
-    return f"{100 * limit.severity:4.0f} %  {'#' * round(50 * limit.severity)}"
+def _print_deck(elements: list[Limit], supports: list[Limit]) -> None:
+    print(f"The smallest loss over {BLIND_M:g} m that one window detects, by where it is concentrated:")
+    for limit in elements:
+        print(f"  {limit.site.from_m:6.1f} to {limit.site.to_m:6.1f} m  {_bar(limit.standard_loss)}")
+    blind = [f"from {start:.1f} to {end:.1f} m" for start, end in blind_spots(elements)]
+    if blind:
+        print(f"Blind to a loss of {BLIND_LOSS:.0%} over {BLIND_M:g} m {', '.join(blind)}.")
+    unseen = [f"{s.site.name} being {s.site.kind.split()[0]}" for s in supports if s.severity is None]
+    if unseen:
+        print(f"Blind to {', '.join(unseen)}.")
+    if not blind and not unseen:
+        print("There are no blind spots.")
+
+
+def _bar(loss: float | None) -> str:
+    return "  none" if loss is None else f"{100 * loss:4.0f} %  {'#' * round(50 * loss)}"

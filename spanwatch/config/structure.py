@@ -1,10 +1,12 @@
 """The keys that describe a structure."""
 
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from msgspec.structs import replace
 
 from spanwatch.config.source import Source
+from spanwatch.config.structure_frame import Count, Frame, NonNegative
 from spanwatch.config.tables import Fraction, Positive, Table
 
 
@@ -14,18 +16,43 @@ class Sensor(Table, frozen=True):
     y_m: float = 0.0
     direction: Literal["vertical", "transverse", "longitudinal"] = "vertical"
     source: Source | None = None
+    z_m: float = 0.0
 
 
 class Zone(Table, frozen=True):
     name: str
     from_m: float
     to_m: float
+    members: str = "*"  # in a frame, a pattern for the names of those that count
+
+
+class Stretch(Table, frozen=True):
+    """Where a beam's section differs from the rest."""
+
+    from_m: float
+    to_m: float
+    bending_stiffness_n_m2: Positive | None = None
+    mass_kg_per_m: Positive | None = None
+    shear_stiffness_n: Positive | None = None
+
+
+class Support(Table, frozen=True):
+    """One that is no rigid pin."""
+
+    number: Count
+    vertical_n_per_m: Positive | None = None
+    rotational_n_m_per_rad: NonNegative = 0.0
 
 
 class Beam(Table, frozen=True):
     spans_m: tuple[Positive, ...]
     bending_stiffness_n_m2: Positive
     mass_kg_per_m: Positive
+    shear_stiffness_n: Positive | None = None  # makes it a Timoshenko beam
+    rotary_inertia_kg_m: NonNegative = 0.0
+    sections: tuple[Stretch, ...] = ()
+    supports: tuple[Support, ...] = ()
+    element_m: Positive | None = None
 
 
 class Structure(Table, frozen=True):
@@ -41,6 +68,9 @@ class Structure(Table, frozen=True):
     false_alarms_per_year: Positive = 0.02
     critical_loss: Fraction = 0.3
     simulated: bool = False
+    frame: Frame | None = None
+    imported: bool = False  # `train` is given damage cases, in place of a model
+    classifier: Literal["N1", "N2", "N3"] = "N1"
 
     @property
     def sensor_ids(self) -> tuple[str, ...]:
@@ -60,15 +90,30 @@ class Structure(Table, frozen=True):
         return round(self.window_s / self.hop_s)
 
     @property
+    def supports_m(self) -> list[float]:
+        if self.beam:
+            return [0.0, *accumulate(self.beam.spans_m)]
+        return self.frame.supports_m if self.frame else []
+
+    def place_m(self, sensor: Sensor) -> float:
+        """Where a sensor is, in the measure of zones and supports."""
+        return sensor.z_m if self.frame and self.frame.floors else sensor.x_m
+
+    @property
     def watched_zones(self) -> tuple[Zone, ...]:
-        """The configured zones, or else each span in thirds. There are none without a model."""
-        if self.beam is None:
+        """The configured zones, or else each storey, or each span in thirds. Without a model, none."""
+        if not (self.beam or self.frame or self.imported):
             return ()
         if self.zones:
             return self.zones
-        spans = self.beam.spans_m
+        if self.frame and self.frame.floors:
+            levels = sorted({self.frame.extent_m[0], *(floor.z_m for floor in self.frame.floors)})
+            return tuple(Zone(f"storey{i}", *ends) for i, ends in enumerate(pairwise(levels), 1))
+        ends_m = sorted(
+            {*self.supports_m, *(round(x, 6) for x in (self.frame.extent_m if self.frame else ()))}
+        )
         return tuple(
-            Zone(f"span{i + 1}-{part}", sum(spans[:i]) + span * k / 3, sum(spans[:i]) + span * (k + 1) / 3)
-            for i, span in enumerate(spans)
+            Zone(f"span{i}-{part}", start + (end - start) * k / 3, start + (end - start) * (k + 1) / 3)
+            for i, (start, end) in enumerate(pairwise(ends_m), 1)
             for k, part in enumerate(("start", "middle", "end"))
         )

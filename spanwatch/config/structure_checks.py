@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from itertools import pairwise
 
-from spanwatch.config.structure import Structure
+from spanwatch.config.structure import Beam, Structure
+from spanwatch.config.structure_frame import Frame
 from spanwatch.config.tables import name_problems
 
 FEWEST_HOPS = 16
+MOST_ELEMENTS = 1000
 
 
 def structure_problems(structure: Structure) -> Iterator[str]:
@@ -34,19 +37,33 @@ def _layout(structure: Structure) -> Iterator[str]:
         yield 'sensors: is empty; list them as { id = "A1", x_m = 1.5 }'
     yield from name_problems("sensors[{}].id", structure.sensor_ids)
     yield from name_problems("zones[{}].name", [zone.name for zone in structure.zones])
-    if structure.beam is None:
-        if structure.zones:
-            yield "zones: need a model of the deck; add [structures.beam], or remove the zones"
-        return
-    if not structure.beam.spans_m:
-        yield "beam.spans_m: is empty; list the length of each span"
-        return
-    length = sum(structure.beam.spans_m)
-    places = {f"sensors[{i}].x_m": sensor.x_m for i, sensor in enumerate(structure.sensors)}
     for i, zone in enumerate(structure.zones):
-        places |= {f"zones[{i}].from_m": zone.from_m, f"zones[{i}].to_m": zone.to_m}
         if zone.to_m <= zone.from_m:
             yield f"zones[{i}].to_m: the zone has no length; make it more than from_m"
+    if structure.beam and structure.frame:
+        yield "frame: there is a beam too; keep one of the two models"
+    elif structure.beam:
+        yield from _beam(structure, structure.beam)
+    elif structure.frame:
+        yield from _frame(structure, structure.frame)
+    elif structure.zones and not structure.imported:
+        yield (
+            "zones: need a model of the deck; add [structures.beam] or [structures.frame], "
+            "set imported = true, or remove the zones"
+        )
+    elif structure.imported and not structure.zones:
+        yield "zones: imported cases are labelled by zone; list the zones"
+
+
+def _beam(structure: Structure, beam: Beam) -> Iterator[str]:
+    if not beam.spans_m:
+        yield "beam.spans_m: is empty; list the length of each span"
+        return
+    length = sum(beam.spans_m)
+    places = {f"sensors[{i}].x_m": sensor.x_m for i, sensor in enumerate(structure.sensors)}
+    for key, stretches in (("zones", structure.zones), ("beam.sections", beam.sections)):
+        for i, stretch in enumerate(stretches):
+            places |= {f"{key}[{i}].from_m": stretch.from_m, f"{key}[{i}].to_m": stretch.to_m}
     for key, x_m in places.items():
         if not 0 <= x_m <= length + 1e-9:
             yield f"{key}: {x_m:g} is off the deck; measure from the first support, 0 to {length:g} m"
@@ -54,3 +71,36 @@ def _layout(structure: Structure) -> Iterator[str]:
         if zone.from_m < before.to_m:
             key = f"zones[{structure.zones.index(zone)}].from_m"
             yield f"{key}: {zone.name} overlaps {before.name}; start it at {before.to_m:g} or beyond"
+    for i, section in enumerate(beam.sections):
+        if section.to_m <= section.from_m:
+            yield f"beam.sections[{i}].to_m: the section has no length; make it more than from_m"
+        if section.shear_stiffness_n and not beam.shear_stiffness_n:
+            yield f"beam.sections[{i}].shear_stiffness_n: the rest of the beam has none; give it one too"
+        if any(other.from_m < section.to_m and section.from_m < other.to_m for other in beam.sections[:i]):
+            yield f"beam.sections[{i}].from_m: the section overlaps an earlier one; let them only touch"
+    numbers = [support.number for support in beam.supports]
+    for i, number in enumerate(numbers):
+        if number > len(beam.spans_m) + 1 or number in numbers[:i]:
+            yield f"beam.supports[{i}].number: use each of 1 to {len(beam.spans_m) + 1} once at most"
+    if beam.element_m and length / beam.element_m > MOST_ELEMENTS:
+        yield f"beam.element_m: makes too many elements; raise it to {length / MOST_ELEMENTS:g} or more"
+
+
+def _frame(structure: Structure, frame: Frame) -> Iterator[str]:
+    sections = [section.name for section in frame.sections]
+    yield from name_problems("frame.sections[{}].name", sections)
+    for key in ("members", "supports"):
+        if not getattr(frame, key):
+            yield f"frame.{key}: is empty; list them"
+    for i, member in enumerate(frame.members):
+        if member.section not in sections:
+            yield f"frame.members[{i}].section: there is no {member.section!r}; use {', '.join(sections)}"
+        if math.dist(member.from_m, member.to_m) < 0.01 * member.pieces:
+            yield f"frame.members[{i}].to_m: the member has no length; move it away from from_m"
+        if any(count > 1 and not step for count, step in zip(member.copies, member.spacing_m, strict=True)):
+            yield f"frame.members[{i}].spacing_m: its copies lie on one another; space them"
+    if sum(math.prod(member.copies) * member.pieces for member in frame.members) > MOST_ELEMENTS:
+        yield f"frame.members: make over {MOST_ELEMENTS} elements; use fewer, or import a table of modes"
+    for i, zone in enumerate(structure.zones):
+        if not any(fnmatchcase(member.name, zone.members) for member in frame.members):
+            yield f"zones[{i}].members: no member is named {zone.members!r}; use a name, or a pattern with *"

@@ -1,6 +1,6 @@
 """A deep belief network: restricted Boltzmann machines, pretrained one on another, under a linear layer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -11,6 +11,11 @@ from spanwatch.samples import Array
 BATCH = 128
 MOMENTUM = 0.9
 WEIGHT_DECAY = 1e-5
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "sigmoid": torch.sigmoid,
+    "tanh": torch.tanh,
+    "relu": torch.relu,
+}
 
 
 def device() -> torch.device:
@@ -18,17 +23,21 @@ def device() -> torch.device:
 
 
 class DBN(nn.Module):
-    """The first machine has Gaussian visible units, so inputs should have unit variance."""
+    """The first machine has Gaussian visible units, so inputs should have unit variance.
 
-    def __init__(self, sizes: Sequence[int]) -> None:
+    Without pretraining it is a plain multilayer perceptron, which may have another activation.
+    """
+
+    def __init__(self, sizes: Sequence[int], activation: str = "sigmoid") -> None:
         super().__init__()
+        self._activation = ACTIVATIONS[activation]
         self.layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(sizes)]
         self.stack = nn.ModuleList(self.layers)
         nn.init.zeros_(self.layers[-1].weight)
 
     def forward(self, inputs: Tensor) -> Tensor:
         for layer in self.layers[:-1]:
-            inputs = torch.sigmoid(nn.functional.linear(inputs, layer.weight, layer.bias))
+            inputs = self._activation(nn.functional.linear(inputs, layer.weight, layer.bias))
         return nn.functional.linear(inputs, self.layers[-1].weight, self.layers[-1].bias)
 
     @torch.no_grad()
@@ -37,12 +46,19 @@ class DBN(nn.Module):
             contrastive_divergence(layer, inputs, gaussian=depth == 0, steps=steps, k=k)
             inputs = torch.sigmoid(layer(inputs))
 
+    @torch.inference_mode()
+    def outputs(self, inputs: Array) -> Array:
+        outputs: Array = (
+            self.forward(torch.tensor(inputs, dtype=torch.float32, device=device())).cpu().numpy()
+        )
+        return outputs.astype(float)
+
     def arrays(self) -> list[Array]:
         return [parameter.detach().cpu().numpy().copy() for parameter in self.parameters()]
 
     @staticmethod
-    def from_arrays(arrays: Sequence[Array]) -> "DBN":
-        network = DBN([arrays[0].shape[1], *(len(bias) for bias in arrays[1::2])])
+    def from_arrays(arrays: Sequence[Array], activation: str = "sigmoid") -> "DBN":
+        network = DBN([arrays[0].shape[1], *(len(bias) for bias in arrays[1::2])], activation)
         for parameter, array in zip(network.parameters(), arrays, strict=True):
             parameter.data = torch.tensor(array)
         return network.to(device())

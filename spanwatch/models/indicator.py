@@ -4,6 +4,7 @@ The paper takes it on the first vertical mode. The extended form takes it on eve
 a change vector, so each is a matrix.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -33,7 +34,11 @@ def extended(sensors: Sequence[Sensor], layout: Layout, modes: Sequence[int]) ->
 
 
 def _along_lines(sensors: Sequence[Sensor]) -> list[int]:
-    return sorted(range(len(sensors)), key=lambda i: (sensors[i].direction, sensors[i].y_m, sensors[i].x_m))
+    return sorted(range(len(sensors)), key=lambda i: (sensors[i].direction, *_place(sensors[i])))
+
+
+def _place(sensor: Sensor) -> tuple[float, float, float]:
+    return sensor.y_m, sensor.x_m, sensor.z_m
 
 
 def _gradients(sensors: Sequence[Sensor], layout: Layout, mode: int, pairs: list[tuple[int, int]]) -> Array:
@@ -41,7 +46,7 @@ def _gradients(sensors: Sequence[Sensor], layout: Layout, mode: int, pairs: list
     relative = np.copysign(1 / np.maximum(np.abs(shape), NODE), shape)
     matrix = np.zeros((len(pairs) + 1, layout.size))
     for row, (i, j) in zip(matrix, pairs, strict=False):
-        distance_m = np.hypot(sensors[i].x_m - sensors[j].x_m, sensors[i].y_m - sensors[j].y_m) or 1.0
+        distance_m = math.dist(_place(sensors[i]), _place(sensors[j])) or 1.0
         row[first + i], row[first + j] = relative[i] / distance_m, -relative[j] / distance_m
     matrix[-1, mode] = 1
     return matrix

@@ -1,6 +1,6 @@
 """Where and how much: the network's answer, checked against the structural model and the rest of the deck."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +14,6 @@ from spanwatch.models.environment import Expectation
 from spanwatch.models.gains import relative_gains
 from spanwatch.models.scan import Explanation
 from spanwatch.models.scenarios import TRAINED_FLOOR
-from spanwatch.models.twin import Twin
 from spanwatch.samples import Array
 
 if TYPE_CHECKING:
@@ -32,16 +31,18 @@ class Diagnosis:
     location_m: float | None = None
     elsewhere: Explanation | None = None  # what explains the change where the zones do not
     change: Array | None = None  # what the explanation predicts
+    probabilities: Array | None = None  # the classifier's
 
 
 class Locator:
     def __init__(self, structure: Structure, baseline: Baseline, model: "Model") -> None:
         self.model, self._layout, self._zones = model, baseline.layout, structure.watched_zones
-        self._twin = Twin(structure, baseline, model.pairing)
+        self._change, self._entries = model.physics.predictor(structure, baseline), model.physics.entries
+        self._misfit = model.physics.pairing.misfit
         self._slopes = np.array([self._change(losses) / 0.05 for losses in 0.05 * np.eye(len(self._zones))])
         self._uniform = FREE * np.outer(self._layout.uniform, self._layout.uniform)
         self._floor = TRAINED_FLOOR * self._layout.floor
-        self._model_error = 0.02 + 2 * model.pairing.misfit
+        self._model_error = 0.02 + 2 * self._misfit
 
     def diagnose(self, change: Change, expectation: Expectation, changed: bool) -> Diagnosis:
         """The costly checks run only if the structure has `changed`."""
@@ -49,20 +50,25 @@ class Locator:
         losses = np.zeros(len(self._zones))
         for _ in range(3 if changed else 1):
             predicted = self._change(losses) if losses.any() else np.zeros(layout.size)
-            losses, variance = self._estimate(value, error, losses, predicted)
+            losses, variance, cleaned = self._estimate(value, error, losses, predicted)
+        probabilities = self.model.adviser.probabilities(cleaned)
         if not changed:
-            return Diagnosis(losses, self.model.half_widths(losses, variance), change=losses @ self._slopes)
-        variance += (2 * self.model.pairing.misfit * losses * (1 - losses)) ** 2
+            half_widths = self.model.half_widths(losses, variance)
+            return Diagnosis(losses, half_widths, change=losses @ self._slopes, probabilities=probabilities)
+        variance += (2 * self._misfit * losses * (1 - losses)) ** 2
         half_widths = self.model.half_widths(losses, variance)
-        return self._checked(value, change.covariance + expectation.spread, losses, half_widths)
+        checked = self._checked(value, change.covariance + expectation.spread, losses, half_widths)
+        return replace(checked, probabilities=probabilities)
 
-    def _estimate(self, value: Array, error: Array, near: Array, predicted: Array) -> tuple[Array, Array]:
-        """The network's losses and their variance. The losses `near` them would give the `predicted` change.
+    def _estimate(
+        self, value: Array, error: Array, near: Array, predicted: Array
+    ) -> tuple[Array, Array, Array]:
+        """The network's losses, their variance and its input. Losses `near` give the `predicted` change.
 
         The network knows the baseline's noise. This window's may lie elsewhere, as when traffic differs or a
         sensor is lost or has drifted, so a Wiener filter first takes out what the network would misread.
         """
-        layout, known = self._layout, np.isfinite(value) & self._twin.entries
+        layout, known = self._layout, np.isfinite(value) & self._entries
         slopes = self._slopes / (1 - 0.9 * near[:, None]) ** 2
         damage = UNSURE**2 * slopes.T @ slopes
         gains = relative_gains(Change(value - predicted, error), damage, layout)
@@ -79,7 +85,7 @@ class Locator:
         losses, variance = self.model.estimate(cleaned, passed @ error @ passed.T)
         # At no loss the network is flat, and where the data say nothing so is the filter. Neither is certainty.
         least = 1 / (np.square(whitener(noise, known) @ slopes.T).sum(axis=0) + UNSURE**-2)
-        return losses, np.maximum(variance, least * ((losses < 0.01) | (least > 0.1**2)))
+        return losses, np.maximum(variance, least * ((losses < 0.01) | (least > 0.1**2))), cleaned
 
     def _checked(self, value: Array, error: Array, losses: Array, half_widths: Array) -> Diagnosis:
         claimed = losses > np.maximum(half_widths, 0.01)
@@ -94,9 +100,9 @@ class Locator:
         single = self.model.scan.explain(known, whiten)
         nothing, plausible = float(np.square(whiten @ known).sum()), 2 * chdtri(len(whiten), 0.001)
 
-        worst = self._zones[int(np.argmax(losses * claimed))]
-        site = single.site
-        within = site.kind == "deck" and worst.from_m <= site.x_m <= worst.to_m
+        site, most = single.site, int(np.argmax(losses * claimed))
+        worst = self._zones[most]
+        within = single.shares[most] > 0 and worst.from_m <= site.x_m <= worst.to_m
         alone = single.misfit < max(plausible, 0.2 * nothing) and single.misfit < 0.6 * nothing
         better = in_zones + EXTRA_ZONE * (claimed.sum() - 1) < single.misfit + 3
         if claimed.any() and better and in_zones < plausible:
@@ -106,22 +112,15 @@ class Locator:
         if not alone:
             return Diagnosis()
         # One stretch explains it. The network's answer stands if it blames only zones which that touches.
-        touched = np.array([zone.from_m < site.to_m and site.from_m < zone.to_m for zone in self._zones])
-        stands = claimed.any() and within and not (claimed & ~touched).any()
+        stands = claimed.any() and within and single.shares[claimed].all()
         return Diagnosis(
             losses if stands else None, half_widths, site.x_m, None if stands else single, single.change
         )
 
-    def _change(self, losses: Array) -> Array:
-        damage = self._twin.beam.intact()
-        for zone, loss in zip(self._zones, losses, strict=True):
-            damage = self._twin.beam.damaged(damage, zone.from_m, zone.to_m, min(loss, 0.95))
-        return self._twin.change(damage)
-
     def _whitener(self, error: Array, value: Array, gains: bool = True) -> Array:
         return whitener(
             error + self._uniform + self._layout.harmless(value, gains),
-            np.isfinite(value) & self._twin.entries,
+            np.isfinite(value) & self._entries,
         )
 
     def _imprecision(self, value: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.samples import Array
-from spanwatch.structures.beam import BeamModel
+from spanwatch.structures.model import StructuralModel
 
 TOLERANCE_M = 0.01
 
@@ -19,17 +19,18 @@ class Mirror:
     sensors: Array
 
 
-def find_mirror(structure: Structure, beam: BeamModel, healthy: Array) -> Mirror | None:
-    """None unless the spans, their `healthy` condition and the sensors are all symmetric about the middle."""
-    parts = beam.mirrored_parts()
+def find_mirror(structure: Structure, model: StructuralModel, healthy: Array) -> Mirror | None:
+    """None unless the model, its `healthy` condition and the sensors are all symmetric about the middle."""
+    parts = model.mirrored_parts()
     if parts is None or not np.allclose(healthy, healthy[parts], atol=0.01):
         return None
-    x_m, y_m, direction = (
-        np.array([getattr(s, key) for s in structure.sensors]) for key in ("x_m", "y_m", "direction")
-    )
-    facing = (
-        (np.abs(x_m[:, None] + x_m - beam.length_m) < TOLERANCE_M)
-        & (np.abs(y_m[:, None] - y_m) < TOLERANCE_M)
-        & (direction[:, None] == direction)
-    )
-    return Mirror(parts, facing.argmax(axis=1)) if facing.any(axis=1).all() else None
+    sensors = facing_sensors(structure, structure.supports_m[-1] / 2)
+    return None if sensors is None else Mirror(parts, sensors)
+
+
+def facing_sensors(structure: Structure, middle_m: float) -> Array | None:
+    places = np.array([(s.x_m - middle_m, s.y_m, s.z_m) for s in structure.sensors])
+    direction = np.array([sensor.direction for sensor in structure.sensors])
+    distances = np.linalg.norm(places[:, None] - places * [-1, 1, 1], axis=-1)
+    facing = (distances < TOLERANCE_M) & (direction[:, None] == direction)
+    return facing.argmax(axis=1) if facing.any(axis=1).all() else None

@@ -1,32 +1,34 @@
-"""The trained network of one structure, which says how much stiffness each zone has lost."""
+"""The trained networks of one structure: how much stiffness each zone has lost, and the condition's class."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 from scipy.linalg import eigh
 from torch import Tensor
 from tqdm import tqdm
 
 from spanwatch.config import Beam, Structure, Zone
+from spanwatch.config.structure_frame import Frame
 from spanwatch.errors import InputError
 from spanwatch.models import archive, indicator
+from spanwatch.models.adviser import Adviser, train_adviser
 from spanwatch.models.baseline import Baseline
+from spanwatch.models.cases import Cases
 from spanwatch.models.change import FREE
-from spanwatch.models.dbn import DBN, device
-from spanwatch.models.mirror import find_mirror
-from spanwatch.models.scan import Scan, tabulate
-from spanwatch.models.scenarios import TRAINED_FLOOR, draw_scenarios, observe
+from spanwatch.models.classifier import Search
+from spanwatch.models.dbn import DBN
+from spanwatch.models.physics import Physics, from_cases, from_model
+from spanwatch.models.scan import Scan
+from spanwatch.models.scenarios import TRAINED_FLOOR, observe
 from spanwatch.models.training import Schedule, fit, relu_errors
-from spanwatch.models.twin import Pairing, Twin, pair
 from spanwatch.samples import Array
 
 HIDDEN = (192, 128)
 MAX_INPUTS = 32
-FULL = 6000, Schedule(pretrain_steps=300, fold_steps=1000, final_steps=20_000)
-QUICK = 2000, Schedule(pretrain_steps=100, fold_steps=300, final_steps=4000)
+FULL = 6000, Schedule(pretrain_steps=300, fold_steps=1000, final_steps=20_000), Search(4, 250, 2000)
+QUICK = 2000, Schedule(pretrain_steps=100, fold_steps=300, final_steps=4000), Search(1, 150, 800)
 OBSERVATIONS = 300_000
 CALIBRATION_CASES = 1000
 
@@ -34,12 +36,12 @@ CALIBRATION_CASES = 1000
 @dataclass(frozen=True)
 class Model:
     beam: Beam | None
+    frame: Frame | None
     watched_zones: tuple[Zone, ...]
     network: str
     baseline: str  # its fingerprint
-    pairing: Pairing
-    scan: Scan
-    mirrored: bool
+    physics: Physics
+    adviser: Adviser
     error: Array  # the covariance of the measurement error that it was trained with
     centre: Array
     projection: Array  # inputs × entries: the indicator, then decorrelation
@@ -47,6 +49,10 @@ class Model:
     fold_errors: list[float]  # about the mean absolute error, after the short run of each fold
     held_out_error: float = 0.0  # root mean square, at the baseline's noise
     roughness: float = 0.0  # the network's own error, from held-out scenarios without noise
+
+    @property
+    def scan(self) -> Scan:
+        return self.physics.scan
 
     @cached_property
     def _unprojection(self) -> Array:
@@ -58,10 +64,7 @@ class Model:
 
     def predict(self, changes: Array) -> Array:
         """The losses, as changes × zones."""
-        inputs = ((changes - self.centre) @ self.projection.T).astype(np.float32)
-        with torch.inference_mode():
-            outputs: Array = self._network.forward(torch.from_numpy(inputs).to(device())).cpu().numpy()
-        return outputs.astype(float).clip(0, 1)
+        return self._network.outputs((changes - self.centre) @ self.projection.T).clip(0, 1)
 
     def estimate(self, change: Array, error: Array) -> tuple[Array, Array]:
         """Each zone's loss, and the variance that a measurement error of covariance `error` gives it."""
@@ -81,32 +84,43 @@ class Model:
     @staticmethod
     def load(path: Path, structure: Structure, baseline: Baseline) -> "Model":
         model, remedy = archive.load(path, Model), "run `spanwatch train` again"
-        archive.require_same(model, structure, ("beam", "watched_zones", "network"), path, remedy)
+        archive.require_same(model, structure, ("beam", "frame", "watched_zones", "network"), path, remedy)
         if model.baseline != baseline.fingerprint:
             raise InputError(f"{path} was trained for another baseline: {remedy}")
         return model
 
 
-def train(structure: Structure, baseline: Baseline, seed: int = 0, quick: bool = False) -> Model:
-    """Train on scenarios from the structural model, measured with the baseline's noise."""
-    (count, schedule), rng, layout = QUICK if quick else FULL, np.random.default_rng(seed), baseline.layout
-    pairing = pair(structure, baseline)
-    twin = Twin(structure, baseline, pairing)
-    mirror = find_mirror(structure, twin.beam, pairing.condition) if layout.shapes.any(axis=0).all() else None
+def train(
+    structure: Structure,
+    baseline: Baseline,
+    seed: int = 0,
+    quick: bool = False,
+    cases: Cases | None = None,
+    candidates: int | None = None,
+) -> Model:
+    """Train on `cases`, or else on scenarios from the structural model, measured with the baseline's noise.
+
+    `candidates` is the number of architectures that are tried for the classifier.
+    """
+    (count, schedule, search), rng = QUICK if quick else FULL, np.random.default_rng(seed)
+    search, layout = replace(search, candidates=candidates or search.candidates), baseline.layout
     error = baseline.usual_error(structure.window_s) + TRAINED_FLOOR * layout.floor
     extended = structure.network == "extended"
     with tqdm(
-        total=count + schedule.steps,
+        total=count * (cases is None) + schedule.steps + search.steps,
         desc=f"Training {structure.name}",
         disable=None,
         bar_format="{l_bar}{bar}| {remaining}",
     ) as bar:
-        scan = tabulate(twin)
-        scenarios = draw_scenarios(structure, twin, mirror, count, rng, bar.update)
+        physics, scenarios = (
+            from_cases(structure, cases, count, rng)
+            if cases
+            else from_model(structure, baseline, count, rng, bar.update)
+        )
         rows = rng.integers(len(scenarios.changes), size=min(OBSERVATIONS, 10**7 // layout.size))
         changes = observe(scenarios.changes[rows], error, layout, extended, rng)
         if extended:
-            matrix = indicator.extended(structure.sensors, layout, pairing.measured.tolist())
+            matrix = indicator.extended(structure.sensors, layout, physics.pairing.measured.tolist())
             matrix = _without_temperature(matrix, changes, error, layout.uniform)
         else:
             matrix = indicator.published(structure.sensors, layout)[1]
@@ -114,25 +128,26 @@ def train(structure: Structure, baseline: Baseline, seed: int = 0, quick: bool =
         inputs, losses = (changes - centre) @ projection.T, scenarios.losses[rows]
         sizes = (inputs.shape[1], *HIDDEN, losses.shape[1])
         result = fit(sizes, inputs, losses, scenarios.families[rows], _objective, schedule, seed, bar.update)
+        adviser = train_adviser(
+            scenarios, physics.entries, error, layout, structure.classifier, search, seed, bar.update
+        )
 
     model = Model(
         structure.beam,
+        structure.frame,
         structure.watched_zones,
         structure.network,
         baseline.fingerprint,
-        pairing,
-        scan,
-        mirror is not None,
+        physics,
+        adviser,
         error,
         centre,
         projection,
         result.network.arrays(),
         result.fold_losses,
     )
-    held = np.unique(rows[result.held_out])[:CALIBRATION_CASES]
-    return _calibrated(
-        model, scenarios.changes[held], scenarios.losses[held], baseline.usual_error(structure.window_s), rng
-    )
+    held = scenarios.rows(rng.permutation(np.unique(rows[result.held_out]))[:CALIBRATION_CASES])
+    return _calibrated(model, held.changes, held.losses, baseline.usual_error(structure.window_s), rng)
 
 
 def _calibrated(model: Model, changes: Array, truth: Array, error: Array, rng: np.random.Generator) -> Model:

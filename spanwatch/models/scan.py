@@ -1,31 +1,22 @@
 """Which single damage, anywhere on the deck or at a support, best explains a change."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from spanwatch.config import Zone
 from spanwatch.models.twin import Twin
 from spanwatch.samples import Array
+from spanwatch.structures.model import Site
 
 SEVERITIES = {
     "deck": (0, 0.1, 0.2, 0.32, 0.45, 0.6, 0.75, 0.88, 0.96),
+    "member": (0, 0.1, 0.2, 0.32, 0.45, 0.6, 0.75, 0.88, 0.999),
     "softened support": (0, 0.001, 0.003, 0.01, 0.025, 0.06, 0.15, 0.3, 0.6),
     "seized support": (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.98),
 }
-STRETCHES = (1, 2, 4, 8)  # in elements
 RARITY = 2.0  # the χ² by which a support must fit better than the deck
-
-
-@dataclass(frozen=True)
-class Site:
-    kind: str
-    name: str
-    from_m: float
-    to_m: float
-
-    @property
-    def x_m(self) -> float:
-        return (self.from_m + self.to_m) / 2
 
 
 @dataclass(frozen=True)
@@ -34,12 +25,15 @@ class Explanation:
     severity: float
     change: Array
     misfit: float  # χ²
+    shares: Array  # how much of the site lies in each zone
 
 
 @dataclass(frozen=True)
 class Scan:
     sites: tuple[Site, ...]  # the single elements come first
+    singles: int  # how many those are
     changes: Array  # sites × severities × entries
+    shares: Array  # sites × zones
 
     def explain(self, value: Array, whiten: Array) -> Explanation:
         """The nearest point on any site's path of growing damage."""
@@ -49,25 +43,27 @@ class Scan:
             np.einsum("sle,sle->sl", offsets, legs) / (np.einsum("sle,sle->sl", legs, legs) + 1e-30), 0, 1
         )
         misfits = np.square(offsets - along[..., None] * legs).sum(axis=-1)
-        handicaps = np.array([0 if site.kind == "deck" else RARITY for site in self.sites])
+        handicaps = np.array([RARITY * site.kind.endswith("support") for site in self.sites])
         i, leg = np.unravel_index(np.argmin(misfits + handicaps[:, None]), misfits.shape)
         mix, site = np.array([1 - along[i, leg], along[i, leg]]), self.sites[i]
         severity = float(mix @ SEVERITIES[site.kind][leg : leg + 2])
-        return Explanation(site, severity, mix @ self.changes[i, leg : leg + 2], float(misfits[i, leg]))
+        change = mix @ self.changes[i, leg : leg + 2]
+        return Explanation(site, severity, change, float(misfits[i, leg]), self.shares[i])
 
 
 def tabulate(twin: Twin) -> Scan:
-    beam, sites, parts = twin.beam, [], []
-    for size in STRETCHES:
-        for first in range(0, beam.elements - size + 1, max(size // 2, 1)):
-            sites.append(Site("deck", "", float(beam.nodes_m[first]), float(beam.nodes_m[first + size])))
-            parts.append(np.arange(first, first + size))
-    for i, part in enumerate(beam.parts[beam.elements :], beam.elements):
-        sites.append(Site(part.kind, part.name, part.x_m, part.x_m))
-        parts.append(np.array([i]))
-    numbers = np.arange(len(beam.parts))
+    sites, parts = zip(*twin.model.sites(twin.zones), strict=True)
+    chosen = np.array([np.isin(np.arange(len(twin.model.parts)), numbers) for numbers in parts])
     changes = [
-        [twin.change(severity * np.isin(numbers, chosen)) for severity in SEVERITIES[site.kind]]
-        for site, chosen in zip(sites, parts, strict=True)
+        [twin.change(severity * where) for severity in SEVERITIES[site.kind]]
+        for site, where in zip(sites, chosen, strict=True)
     ]
-    return Scan(tuple(sites), np.array(changes))
+    shares = chosen @ twin.covers.T / chosen.sum(axis=1, keepdims=True)
+    return Scan(sites, twin.model.elements, np.array(changes), shares)
+
+
+def tabulate_zones(zones: Sequence[Zone], zone_change: Callable[[Array], Array]) -> Scan:
+    """Without a structural model, nothing is known but the zones."""
+    sites, each = tuple(Site("deck", zone.name, zone.from_m, zone.to_m) for zone in zones), np.eye(len(zones))
+    changes = [[zone_change(severity * where) for severity in SEVERITIES["deck"]] for where in each]
+    return Scan(sites, len(sites), np.array(changes), each)

@@ -1,17 +1,15 @@
 """Damage scenarios from the structural model, and what real measurements of them would look like."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.config import Structure, Zone
 from spanwatch.models.change import Layout
 from spanwatch.models.mirror import Mirror
 from spanwatch.models.twin import Twin
 from spanwatch.samples import Array
 
-MAX_LOSS = 0.75
 TRAINED_FLOOR = 0.2  # the part of the detector's floor that the network is taught to expect
 NOISE_RANGE = (0.3, 3.0)  # multiples of the baseline's error: traffic varies, and windows can be short
 
@@ -20,39 +18,47 @@ NOISE_RANGE = (0.3, 3.0)  # multiples of the baseline's error: traffic varies, a
 class Scenarios:
     changes: Array  # scenarios × entries
     losses: Array  # scenarios × zones
-    families: Array  # a scenario and its mirror image share a number, and are never split between folds
+    severities: Array  # the greatest loss anywhere
+    families: Array  # a record's windows and their mirror images share a number, and are never split up
+
+    def rows(self, chosen: Array) -> "Scenarios":
+        return Scenarios(*(values[chosen] for values in vars(self).values()))
+
+
+def joined(first: Scenarios, second: Scenarios) -> Scenarios:
+    return Scenarios(*(np.concatenate([values, vars(second)[key]]) for key, values in vars(first).items()))
 
 
 def draw_scenarios(
-    structure: Structure,
-    twin: Twin,
-    mirror: Mirror | None,
-    count: int,
-    rng: np.random.Generator,
-    advance: Callable[[], object],
+    twin: Twin, mirror: Mirror | None, count: int, rng: np.random.Generator, advance: Callable[[], object]
 ) -> Scenarios:
-    zones, damages, modes = structure.watched_zones, [], []
+    model, damages, modes = twin.model, [], []
     for _ in range(count):
-        damages.append(_draw_damage(twin, zones, rng))
-        modes.append(twin.modes(damages[-1]))
+        damage = model.intact()
+        for i in draw_zones(len(twin.zones), rng):
+            damage = model.draw_damage(damage, twin.zones[i], rng)
+        damages.append(damage)
+        modes.append(twin.modes(damage))
         advance()
-    damage, families = np.array(damages), np.arange(count)
     hz, shapes = map(np.array, zip(*modes, strict=True))
-    if mirror:
-        # Damage is mirrored element by element, and the labels are derived from where it lands. An image
-        # that leaves the zones is for the scan to explain, not the network.
-        image = damage[:, mirror.parts]
-        watched = np.any(
-            [twin.beam.damaged(twin.beam.intact(), z.from_m, z.to_m, 0.5) for z in zones], axis=0
-        )
-        kept = ~image[:, ~watched].any(axis=1)
-        damage, families = np.concatenate([damage, image[kept]]), np.append(families, families[kept])
-        hz, shapes = (
-            np.concatenate([hz, hz[kept]]),
-            np.concatenate([shapes, shapes[kept][..., mirror.sensors]]),
-        )
-    losses = np.column_stack([twin.beam.zone_loss(damage, zone) for zone in zones])
-    return Scenarios(twin.changes(hz, shapes), losses, families)
+
+    def labelled(damage: Array, shapes: Array) -> Scenarios:
+        losses = np.column_stack([model.zone_loss(damage, zone) for zone in twin.zones])
+        return Scenarios(twin.reference.changes(hz, shapes), losses, damage.max(axis=1), np.arange(count))
+
+    drawn = labelled(np.array(damages), shapes)
+    if not mirror:
+        return drawn
+    # Damage is mirrored element by element, and the labels are derived from where it lands. An image that
+    # leaves the zones is for the scan to explain, not the network.
+    images = np.array(damages)[:, mirror.parts]
+    kept = ~images[:, ~twin.covers.any(axis=0)].any(axis=1)
+    return joined(drawn, labelled(images, shapes[..., mirror.sensors]).rows(kept))
+
+
+def draw_zones(zones: int, rng: np.random.Generator) -> Array:
+    """The numbers of up to three zones to damage."""
+    return rng.choice(zones, min(rng.choice(4, p=[0.06, 0.44, 0.25, 0.25]), zones), replace=False)
 
 
 def observe(changes: Array, error: Array, layout: Layout, gains: bool, rng: np.random.Generator) -> Array:
@@ -68,18 +74,3 @@ def observe(changes: Array, error: Array, layout: Layout, gains: bool, rng: np.r
     noise = rng.normal(size=changes.shape) @ (directions * np.sqrt(np.maximum(power, 0))).T
     observed: Array = changes + levels[:, None] * noise
     return observed
-
-
-def _draw_damage(twin: Twin, zones: Sequence[Zone], rng: np.random.Generator) -> Array:
-    """Up to three zones, each damaged all over or, if it is long, in one stretch."""
-    beam, damage = twin.beam, twin.beam.intact()
-    element_m = beam.length_m / beam.elements
-    count = min(rng.choice(4, p=[0.06, 0.44, 0.25, 0.25]), len(zones))
-    for zone in (zones[i] for i in rng.choice(len(zones), count, replace=False)):
-        length_m = zone.to_m - zone.from_m
-        extent_m = (
-            length_m if length_m < 1.5 * element_m or rng.random() < 0.5 else rng.uniform(element_m, length_m)
-        )
-        from_m = zone.from_m + rng.random() * (length_m - extent_m)
-        damage = beam.damaged(damage, from_m, from_m + extent_m, MAX_LOSS * rng.random() ** 1.3)
-    return damage

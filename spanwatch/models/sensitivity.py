@@ -9,18 +9,27 @@ from spanwatch.config import Structure
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import Change
 from spanwatch.models.detector import Detector
-from spanwatch.models.scan import SEVERITIES, Scan, Site
+from spanwatch.models.scan import SEVERITIES, Scan
 from spanwatch.models.thermometry import LAGS_S
 from spanwatch.samples import Array
+from spanwatch.structures.model import Site
 
 SURE = 1.4  # the expected score at which about nine windows in ten raise the alert
-BLIND = 0.5  # where a loss of this much in one element goes unseen
+BLIND_LOSS, BLIND_M = 0.25, 2.0  # a deck is blind where this loss over this length can go unseen
 
 
 @dataclass(frozen=True)
 class Limit:
     site: Site
     severity: float | None  # None where not even the greatest damage shows
+
+    @property
+    def standard_loss(self) -> float | None:
+        """On a deck, the loss over `BLIND_M` that adds as much flexibility, whatever the elements' size."""
+        if self.severity is None or self.site.kind != "deck":
+            return self.severity
+        flexibility = self.severity / (1 - self.severity) * (self.site.to_m - self.site.from_m) / BLIND_M
+        return flexibility / (1 + flexibility)
 
 
 def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> list[Limit]:
@@ -49,8 +58,8 @@ def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> li
 
 
 def blind_spots(elements: list[Limit]) -> list[tuple[float, float]]:
-    """The stretches of deck, from and to in metres, where half an element's stiffness could go unseen."""
-    runs = groupby(elements, lambda limit: limit.severity is None or limit.severity > BLIND)
+    """The stretches of deck, from and to in metres, where a local loss could go unseen."""
+    runs = groupby(elements, lambda limit: (limit.standard_loss or 1) > BLIND_LOSS)
     return [
         (run[0].site.from_m, run[-1].site.to_m) for blind, group in runs if blind and (run := list(group))
     ]

@@ -40,6 +40,8 @@ class Fit:
 
 def split_folds(groups: Array, folds: int, rng: np.random.Generator) -> list[Array]:
     """Each fold's validation rows. Rows of one record or scenario stay together, or they would leak."""
+    if folds == 1:
+        return [np.zeros(len(groups), bool)]
     return [np.isin(groups, part) for part in np.array_split(rng.permutation(np.unique(groups)), folds)]
 
 
@@ -52,21 +54,26 @@ def fit(
     schedule: Schedule,
     seed: int,
     advance: Callable[[], object] = lambda: None,
+    activation: str = "sigmoid",
 ) -> Fit:
+    """With a single fold, the network learns from every row."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     x, y = (torch.tensor(array, dtype=torch.float32, device=device()) for array in (inputs, targets))
 
     def tuned(network: DBN, held_out: Array, steps: int) -> float:
-        learn, check = np.flatnonzero(~held_out), rng.permutation(np.flatnonzero(held_out))[:MAX_VALIDATION]
+        learn = np.flatnonzero(~held_out)
+        check = rng.permutation(np.flatnonzero(held_out) if held_out.any() else learn)[:MAX_VALIDATION]
         return _fine_tune(
             network, (x[learn], y[learn]), (x[check], y[check]), objective, steps, schedule, advance
         )
 
     folds, networks, losses = split_folds(groups, schedule.folds, rng), [], []
     for held_out in folds:
-        networks.append(DBN(sizes).to(device()))
-        networks[-1].pretrain(x[rng.permutation(np.flatnonzero(~held_out))[:20_000]], schedule.pretrain_steps)
+        networks.append(DBN(sizes, activation).to(device()))
+        if schedule.pretrain_steps:
+            rows = rng.permutation(np.flatnonzero(~held_out))[:20_000]
+            networks[-1].pretrain(x[rows], schedule.pretrain_steps)
         losses.append(tuned(networks[-1], held_out, schedule.fold_steps))
     best = int(np.argmin(losses))
     if schedule.final_steps:

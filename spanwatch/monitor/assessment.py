@@ -28,6 +28,14 @@ class Finding(Struct, frozen=True):
     loss: float | None = None
 
 
+class Advice(Struct, frozen=True):
+    """The classifier's opinion, which raises no alert."""
+
+    condition: str  # "undamaged", "light" or "severe"
+    uncertain: bool
+    probabilities: dict[str, float]
+
+
 class Assessment(Struct, frozen=True):
     """The verdict on the window that ends at `time_ns`. Every number in it is finite."""
 
@@ -44,3 +52,4 @@ class Assessment(Struct, frozen=True):
     modes: dict[int, Mode] = {}  # by identity, counted from 1; a mode that was missed is absent
     faults: tuple[Fault, ...] = ()
     findings: tuple[Finding, ...] = ()
+    advice: Advice | None = None

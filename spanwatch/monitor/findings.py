@@ -1,8 +1,10 @@
 """A verdict of damage in words, with its level."""
 
 from spanwatch.config import Structure
+from spanwatch.models.classes import CLASSES, is_uncertain
 from spanwatch.models.scan import Explanation
-from spanwatch.monitor.assessment import Finding, Level, Loss
+from spanwatch.monitor.assessment import Advice, Finding, Level, Loss
+from spanwatch.samples import Array
 
 LOSS_PER_FALL = 15  # with no estimate of the loss: about what a fall in frequency means, for a short stretch
 LEAST_LOSS = 0.01
@@ -37,6 +39,9 @@ def local_damage(
             f"the deck has lost about {loss:.0%} of its stiffness from {site.from_m:.1f} to {site.to_m:.1f} m"
         )
         return [Finding("damage", "", _level(structure, loss), summary, loss)]
+    if site.kind == "member":
+        summary = f"{site.name} has lost about {loss:.0%} of its stiffness"
+        return [Finding("damage", "", _level(structure, loss), summary, loss)]
     cause = (
         "has softened, as by scour or a failed bearing" if site.kind == "softened support" else "has seized"
     )
@@ -50,6 +55,13 @@ def uniform_damage(structure: Structure, loss: float, fall: float) -> Finding:
         "stiffness is lost everywhere, or mass is added"
     )
     return Finding("stiffness", "", _level(structure, loss), summary, max(loss, 0))
+
+
+def advice(probabilities: Array | None) -> Advice | None:
+    if probabilities is None:
+        return None
+    by_class = dict(zip(CLASSES, probabilities.tolist(), strict=True))
+    return Advice(CLASSES[probabilities.argmax()], bool(is_uncertain(probabilities)), by_class)
 
 
 def _level(structure: Structure, loss: float) -> Level:

@@ -2,6 +2,7 @@
 
 The detector decides whether the structure has changed. The network says how much in each zone. The
 structural model withholds that answer where it does not explain the change, and scans the rest of the deck.
+The classifier only advises.
 """
 
 import math
@@ -81,6 +82,7 @@ class Judge:
             draft,
             zones=self._zones(diagnosis),
             location_m=diagnosis.location_m,
+            advice=findings.advice(diagnosis.probabilities),
             change_index=evidence.total,
             uniform_loss=-math.expm1(2 * shift),
             indicator=self._published(change.value),

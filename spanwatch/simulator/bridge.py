@@ -8,13 +8,13 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.models.twin import beam_of
+from spanwatch.models.twin import model_of
 from spanwatch.samples import NS, Array, Block, Reading, Stream, Temperature
 from spanwatch.simulator.events import Damage, Event, Impact, SensorFault, SupportDamage
 from spanwatch.simulator.response import Response
-from spanwatch.simulator.traffic import Crossing, crossings
+from spanwatch.simulator.traffic import Crossing
 from spanwatch.simulator.weather import Weather
-from spanwatch.structures.beam import BeamModel
+from spanwatch.structures.model import StructuralModel
 
 __all__ = ["Bridge", "Damage", "simulate"]
 
@@ -35,7 +35,7 @@ class Bridge:
     weather: Weather | None = None
     events: Sequence[Event] = ()
 
-    def condition(self, model: BeamModel, start_ns: int, elapsed_s: float) -> Array:
+    def condition(self, model: StructuralModel, start_ns: int, elapsed_s: float) -> Array:
         """The true condition at one moment: scatter, weather and the damage so far."""
         deck = slice(model.elements)
         stiffness = 1 + np.random.default_rng(self.build_seed).uniform(-1, 1, model.elements) * self.scatter
@@ -46,7 +46,7 @@ class Bridge:
         names = [(part.kind, part.name) for part in model.parts]
         for event in self.events:
             if isinstance(event, Damage) and event.at_s <= elapsed_s:
-                condition = model.damaged(condition, event.from_m, event.to_m, event.loss)
+                condition = model.damaged(condition, event.from_m, event.to_m, event.loss, event.members)
             elif isinstance(event, SupportDamage) and event.at_s <= elapsed_s:
                 condition[names.index((f"{event.kind} support", f"support {event.support}"))] = event.severity
         return condition
@@ -57,7 +57,7 @@ class Bridge:
 
     def stream(self, seconds: float, *, start_ns: int = 0, seed: int = 0) -> Stream:
         """A record that is computed as it is read."""
-        beam_of(self.structure)  # refuse now, not when it is read
+        model_of(self.structure)  # refuse now, not when it is read
         return Stream("simulator", True, lambda: self._readings(seconds, start_ns, seed))
 
     def _readings(self, seconds: float, start_ns: int, seed: int) -> Iterator[Reading]:
@@ -73,7 +73,7 @@ class Bridge:
 
     def _stretches(self, seconds: float, start_ns: int, seed: int) -> Iterator[tuple[float, Array]]:
         model, fs, rng = (
-            beam_of(self.structure),
+            model_of(self.structure),
             self.structure.sample_rate_hz,
             np.random.default_rng([seed, 0]),
         )
@@ -101,14 +101,11 @@ class Bridge:
                 yield elapsed_s, values.astype(np.float32)
                 start = end
 
-    def _response(self, model: BeamModel, seed: int) -> Response:
-        fs, sensors = self.structure.sample_rate_hz, self.structure.sensors
-        # The beam moves only vertically, so other sensors read what one on a support reads: noise.
-        sensors_m = np.array([sensor.x_m if sensor.direction == "vertical" else 0 for sensor in sensors])
-        vehicles = crossings(self.traffic, model.length_m, fs, np.random.default_rng([seed, 1]))
-        response = Response(model, sensors_m, fs, vehicles)
+    def _response(self, model: StructuralModel, seed: int) -> Response:
+        fs, sensors = self.structure.sample_rate_hz, model.readings(self.structure.sensors)
+        response = Response(model, sensors, fs, self.traffic, np.random.default_rng([seed, 1]))
         if not response.count:
-            raise InputError(f"the beam has no mode that {fs:g} Hz can record: raise sample_rate_hz")
+            raise InputError(f"the structure has no mode that {fs:g} Hz can record: raise sample_rate_hz")
         return response
 
     def _faults(self, elapsed_s: float) -> list[SensorFault]:

@@ -12,12 +12,13 @@ FaultKind = Literal["gain", "polarity", "swap", "skew", "dead", "noise"]
 
 @dataclass(frozen=True)
 class Damage:
-    """A loss of bending stiffness over a stretch of the deck."""
+    """A loss of stiffness over a stretch of the deck, or of a frame's members there."""
 
     at_s: float
     from_m: float
     to_m: float
     loss: float
+    members: str = "*"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A beam's accelerations under moving forces, by modal superposition."""
+"""A structure's accelerations under moving and ambient forces, by modal superposition."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,8 +6,9 @@ import numpy as np
 from scipy.signal import lfilter
 
 from spanwatch.samples import Array
-from spanwatch.simulator.traffic import Crossing
+from spanwatch.simulator.traffic import NEVER, Crossing, crossings
 from spanwatch.structures.beam import BeamModel
+from spanwatch.structures.model import StructuralModel
 
 MAX_MODES = 12
 PASSBAND = 0.45  # of the sample rate: an ideal anti-alias filter removes the modes above
@@ -18,16 +19,24 @@ GRID = 1024  # points along the deck at which shapes are tabulated for the axles
 class Response:
     """Integrates stretch after stretch. The structure may change between stretches."""
 
-    def __init__(self, model: BeamModel, sensors_m: Array, fs: float, crossings: Iterator[Crossing]) -> None:
-        self._model, self._fs, self._crossings = model, fs, crossings
+    def __init__(
+        self, model: StructuralModel, sensors: Array, fs: float, traffic: str, rng: np.random.Generator
+    ) -> None:
+        self._model, self._sensors, self._fs = model, sensors, fs
         hz, self._vectors = model.modes(model.intact(), MAX_MODES)
         self.count = int((hz < PASSBAND * fs).sum())
         self._vectors = self._vectors[:, : self.count]
         self.damping = np.minimum(0.01 * (hz[: self.count] / hz[0]) ** 0.93, 0.04)
-        self._sensors = model.deflection(sensors_m)
-        self._grid = model.deflection(np.linspace(0, model.length_m, GRID))
+        self._crossings: Iterator[Crossing] = iter([NEVER])
+        self._grid, self._length_m = sensors, 0.0
+        if isinstance(model, BeamModel):  # a frame has no road, and feels only the ambient force
+            self._grid, self._length_m = (
+                model.deflection(np.linspace(0, model.length_m, GRID)),
+                model.length_m,
+            )
+            self._crossings = crossings(traffic, model.length_m, fs, rng)
         self._condition = np.array([])
-        self._waiting = [next(crossings)]
+        self._waiting = [next(self._crossings)]
         self._position = 0
         self._force = np.zeros((2, self.count))  # the last two samples
         self._state = np.zeros(self.count, complex)
@@ -76,7 +85,7 @@ class Response:
         for crossing in [*self._waiting[:-1], *impacts]:
             first, last = max(start, crossing.start), min(end, crossing.start + crossing.x_m.shape[1])
             own = slice(first - crossing.start, last - crossing.start)
-            place = crossing.x_m[:, own] / self._model.length_m * (GRID - 1)
+            place = crossing.x_m[:, own] / self._length_m * (GRID - 1)
             below = np.clip(place.astype(int), 0, GRID - 2)
             beyond = (place - below)[..., None]
             shapes = self._shapes[below] * (1 - beyond) + self._shapes[below + 1] * beyond

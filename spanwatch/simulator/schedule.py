@@ -5,7 +5,6 @@ from typing import cast, get_args
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.models.twin import beam_of
 from spanwatch.simulator.events import Damage, Event, FaultKind, Impact, SensorFault, SupportDamage
 
 FORMS = {
@@ -30,12 +29,16 @@ def parse_event(kind: str, text: str, structure: Structure) -> Event:
 
 
 def _event(kind: str, at_s: float, fields: list[str], structure: Structure) -> Event:
-    length_m, ids = beam_of(structure).length_m, structure.sensor_ids
+    length_m, ids = max(structure.supports_m, default=0), structure.sensor_ids
     zones = {zone.name: zone for zone in structure.watched_zones}
     match kind, fields:
         case "damage", [zone, loss] if zone in zones:
-            return Damage(at_s, zones[zone].from_m, zones[zone].to_m, _within(loss, 0, 0.99))
-        case "damage", [stretch, loss] if stretch[:1].isdigit() and stretch.count("-") == 1:
+            return Damage(
+                at_s, zones[zone].from_m, zones[zone].to_m, _within(loss, 0, 0.99), zones[zone].members
+            )
+        case "damage", [stretch, loss] if (
+            structure.beam and stretch[:1].isdigit() and stretch.count("-") == 1
+        ):
             start, end = stretch.split("-")
             return Damage(
                 at_s,
@@ -45,8 +48,10 @@ def _event(kind: str, at_s: float, fields: list[str], structure: Structure) -> E
             )
         case "damage", _:
             raise ValueError(f"the zones are {', '.join(zones)}")
-        case "support", [number, "softened" | "seized" as how, severity] if structure.beam:
-            support = _within(number, 1, len(structure.beam.spans_m) + 1)
+        case "support" | "impact", _ if not structure.beam:
+            raise ValueError("that can be simulated only for a beam")
+        case "support", [number, "softened" | "seized" as how, severity]:
+            support = _within(number, 1, len(structure.supports_m))
             return SupportDamage(
                 at_s, int(support), "seized" if how == "seized" else "softened", _within(severity, 0, 0.99)
             )

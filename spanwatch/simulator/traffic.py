@@ -31,6 +31,9 @@ class Crossing:
     unsprung_kg: float  # of each axle
 
 
+NEVER = Crossing(2**62, np.zeros((0, 1)), np.zeros((0, 1)), 0)
+
+
 def crossings(traffic: str, length_m: float, fs: float, rng: np.random.Generator) -> Iterator[Crossing]:
     """Poisson arrivals in both directions, without end."""
     time_s = 0.0

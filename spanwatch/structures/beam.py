@@ -1,112 +1,182 @@
-"""A continuous Euler-Bernoulli beam on pinned supports, with consistent mass."""
+"""A continuous beam, Euler-Bernoulli or Timoshenko, on pinned or elastic supports, with consistent mass."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import eigh
 
-from spanwatch.config import Beam, Zone
+from spanwatch.config import Beam, Sensor, Zone
 from spanwatch.samples import Array
+from spanwatch.structures.model import Site, StructuralModel, Unknown
 
 ELEMENT_SIZES_M = (20, 10, 5, 2.5, 2, 1, 0.5, 0.25, 0.2, 0.1, 0.05)
 MIN_ELEMENTS = 40
-STIFFNESS = np.array([[12, 6, -12, 6], [6, 4, -6, 2], [-12, -6, 12, -6], [6, 2, -6, 4]])
+STRETCHES = (1, 2, 4, 8)  # the lengths of damage that are sought, in elements
+MAX_LOSS = 0.75
+BENDING = np.array([[12, 6, -12, 6], [6, 4, -6, 2], [-12, -6, 12, -6], [6, 2, -6, 4]])
+SHEAR = np.array([[0, 0, 0, 0], [0, 1, 0, -1], [0, 0, 0, 0], [0, -1, 0, 1]])
 MASS = np.array([[156, 22, 54, -13], [22, 4, 13, -3], [54, 13, 156, -22], [-13, -3, -22, 4]]) / 420
+ROTARY = np.array([[0, 0, 0, 0], [0, 2, 0, 1], [0, 0, 0, 0], [0, 1, 0, 2]]) / 6
 
 
-@dataclass(frozen=True)
-class Part:
-    """Something that can be damaged. Its severity runs from 0 (intact) towards 1."""
+class BeamModel(StructuralModel):
+    """The parts are the elements, each support softened, each support seized, and any shear stiffness.
 
-    kind: str  # "deck", "softened support" or "seized support"
-    name: str
-    x_m: float
-
-
-class BeamModel:
-    """Gives the modes of any *condition*: an array with one severity for each of `parts`.
-
-    An element's severity is its loss of bending stiffness. A support's is 1/2 where it has become as flexible
-    (softened), or as stiff in rotation (seized), as the deck beside it.
+    A support's severity is 1/2 where it has become as flexible (softened), or as stiff in rotation (seized),
+    as the deck beside it.
     """
 
     def __init__(self, beam: Beam) -> None:
         spans = np.array(beam.spans_m, float)
-        size = next((s for s in ELEMENT_SIZES_M if spans.sum() / s >= MIN_ELEMENTS), ELEMENT_SIZES_M[-1])
-        counts = np.maximum(np.round(spans / size).astype(int), 4)
+        usual = next((s for s in ELEMENT_SIZES_M if spans.sum() / s >= MIN_ELEMENTS), ELEMENT_SIZES_M[-1])
+        counts = np.maximum(np.round(spans / (beam.element_m or usual)).astype(int), 4)
         lengths = np.repeat(spans / counts, counts)
         self.nodes_m = np.concatenate([[0], np.cumsum(lengths)])
-        self.elements = len(lengths)
-        self.length_m = float(spans.sum())
+        self.elements, self.length_m = len(lengths), float(spans.sum())
         self._supports = np.concatenate([[0], np.cumsum(counts)])
         self.parts = [
-            Part("deck", f"element {i + 1}", float(x)) for i, x in enumerate(self.nodes_m[1:] - lengths / 2)
+            Site("deck", f"element {i}", *ends) for i, ends in enumerate(pairwise(self.nodes_m.tolist()), 1)
         ] + [
-            Part(kind, f"support {i + 1}", float(x))
+            Site(kind, f"support {i}", x_m, x_m)
             for kind in ("softened support", "seized support")
-            for i, x in enumerate(self.nodes_m[self._supports])
+            for i, x_m in enumerate(self.nodes_m[self._supports].tolist(), 1)
         ]
+        self._softened, self._seized = np.arange(self.elements, len(self.parts)).reshape(2, -1)
 
         self._dofs = 2 * np.arange(self.elements)[:, None] + np.arange(4)
         lever = lengths[:, None] ** np.array([0, 1, 0, 1])
-        levers, h = lever[:, :, None] * lever[:, None, :], lengths[:, None, None]
-        self._element_stiffness = beam.bending_stiffness_n_m2 / h**3 * STIFFNESS * levers
-        self.mass = self._assemble(beam.mass_kg_per_m * h * MASS * levers)
+        self._levers, h = lever[:, :, None] * lever[:, None, :], lengths[:, None, None]
+        bending = self._by_element(beam, "bending_stiffness_n_m2", -1)
+        self._bending, self._shear = bending / h**3, None
+        if beam.shear_stiffness_n:
+            self._shear = 12 * bending / (self._by_element(beam, "shear_stiffness_n", -1) * h**2)
+            self.parts.append(Site("shear", "shear stiffness", 0, self.length_m))
+        translation = self._by_element(beam, "mass_kg_per_m", 1) * h * MASS * self._levers
+        self.mass = self._assemble(translation + beam.rotary_inertia_kg_m * h * ROTARY)
+
         beside = np.maximum(np.append(spans, 0), np.insert(spans, 0, 0))
         self._vertical_n_per_m = 48 * beam.bending_stiffness_n_m2 / beside**3
         self._rotational_n_m = 4 * beam.bending_stiffness_n_m2 / beside
+        self._give, self._grip = np.zeros((2, len(beside)))  # each support's own, against the deck's
+        for support in beam.supports:
+            i = support.number - 1
+            self._give[i] = self._vertical_n_per_m[i] / (support.vertical_n_per_m or np.inf)
+            self._grip[i] = support.rotational_n_m_per_rad / self._rotational_n_m[i]
 
-    def intact(self) -> Array:
-        return np.zeros(len(self.parts))
-
-    def modes(self, condition: Array, count: int) -> tuple[Array, Array]:
-        """The lowest frequencies in Hz, and their mass-normalised vectors (degrees of freedom × modes)."""
-        loss = condition[: self.elements]
-        softened, seized = condition[self.elements :].reshape(2, -1)
-        stiffness = self._assemble((1 - loss)[:, None, None] * self._element_stiffness)
-        lift, turn = 2 * self._supports, 2 * self._supports + 1
-        stiffness[lift, lift] += self._vertical_n_per_m * (1 - softened) / (softened + 1e-12)
-        stiffness[turn, turn] += self._rotational_n_m * seized / (1 - seized)
-        # Solving for 1/ω² keeps the low modes exact beside the all but rigid supports.
-        size = len(stiffness)
-        inverse, vectors = eigh(
-            self.mass, stiffness, subset_by_index=(size - count, size - 1), check_finite=False
+    def stiffness(self, condition: Array) -> Array:
+        loss, softened, seized = (
+            condition[: self.elements],
+            condition[self._softened],
+            condition[self._seized],
         )
-        omega = inverse[::-1] ** -0.5
-        return omega / (2 * np.pi), vectors[:, ::-1] * omega
+        form = BENDING
+        if self._shear is not None:
+            shear = self._shear / (1 - condition[-1])
+            form = (BENDING + shear * SHEAR) / (1 + shear)
+        stiffness = self._assemble((1 - loss)[:, None, None] * (self._bending * form * self._levers))
+        lift, turn = 2 * self._supports, 2 * self._supports + 1
+        give = softened + 1e-12 + self._give * (1 - softened)
+        stiffness[lift, lift] += self._vertical_n_per_m * (1 - softened) / give
+        stiffness[turn, turn] += self._rotational_n_m * (seized + self._grip * (1 - seized)) / (1 - seized)
+        return stiffness
 
     def deflection(self, x_m: Array) -> Array:
         """The matrix that takes degrees of freedom to the deflection at each of `x_m`."""
         element = np.clip(np.searchsorted(self.nodes_m, x_m) - 1, 0, self.elements - 1)
         h = np.diff(self.nodes_m)[element]
         s = (x_m - self.nodes_m[element]) / h
-        hermite = [1 - 3 * s**2 + 2 * s**3, h * s * (1 - s) ** 2, 3 * s**2 - 2 * s**3, h * s**2 * (s - 1)]
+        weights = np.array(
+            [1 - 3 * s**2 + 2 * s**3, h * s * (1 - s) ** 2, 3 * s**2 - 2 * s**3, h * s**2 * (s - 1)]
+        )
+        if self._shear is not None:
+            shear, bow = self._shear.ravel()[element], h * s * (1 - s) / 2
+            weights = (weights + shear * np.array([1 - s, bow, s, -bow])) / (1 + shear)
         matrix = np.zeros((len(x_m), len(self.mass)))
-        np.put_along_axis(matrix, self._dofs[element], np.stack(hermite, axis=1), axis=1)
+        np.put_along_axis(matrix, self._dofs[element], weights.T, axis=1)
         return matrix
 
-    def damaged(self, condition: Array, from_m: float, to_m: float, loss: float) -> Array:
-        """`condition` with a further loss over a stretch. Flexibilities add within a partly covered element."""
-        return 1 - (1 - condition) / (1 + self._cover(from_m, to_m) * loss / (1 - loss))
+    def readings(self, sensors: Sequence[Sensor]) -> Array:
+        """A beam moves only vertically."""
+        vertical = np.array([sensor.direction == "vertical" for sensor in sensors])
+        matrix: Array = self.deflection(np.array([sensor.x_m for sensor in sensors])) * vertical[:, None]
+        return matrix
 
-    def zone_loss(self, conditions: Array, zone: Zone) -> Array:
-        """The uniform loss over `zone` that adds as much flexibility there as each condition does."""
-        cover = self._cover(zone.from_m, zone.to_m)
-        flexibility: Array = (conditions / (1 - conditions)) @ (cover > 1e-9) / cover.sum()
-        return flexibility / (1 + flexibility)
-
-    def mirrored_parts(self) -> Array | None:
-        """For each part, the one that faces it across the middle; None if the beam is not symmetric."""
-        supports_m = self.nodes_m[self._supports]
-        if not np.allclose(supports_m, self.length_m - supports_m[::-1], atol=1e-3):
-            return None
-        groups = np.split(np.arange(len(self.parts)), [self.elements, self.elements + len(supports_m)])
-        return np.concatenate([group[::-1] for group in groups])
-
-    def _cover(self, from_m: float, to_m: float) -> Array:
+    def cover(self, from_m: float, to_m: float, members: str = "*") -> Array:
         cover = self.intact()
         cover[: self.elements] = np.diff(np.clip(self.nodes_m, from_m, to_m)) / np.diff(self.nodes_m)
         return cover
+
+    def zone_loss(self, conditions: Array, zone: Zone) -> Array:
+        """Elements lie in series, so their flexibilities add."""
+        cover = self.cover(zone.from_m, zone.to_m)
+        # An element that two zones share counts for each in part; a zone within one element has it all.
+        share = np.minimum(cover / cover.max(), 1)
+        flexibility: Array = (conditions / (1 - conditions)) @ share / (cover @ share)
+        return flexibility / (1 + flexibility)
+
+    def draw_damage(self, condition: Array, zone: Zone, rng: np.random.Generator) -> Array:
+        element_m, length_m = self.length_m / self.elements, zone.to_m - zone.from_m
+        whole = length_m < 1.5 * element_m or rng.random() < 0.4
+        extent_m = length_m if whole else element_m * (length_m / element_m) ** rng.random()
+        from_m = zone.from_m + rng.random() * (length_m - extent_m)
+        return self.damaged(condition, from_m, from_m + extent_m, MAX_LOSS * rng.random() ** 1.3)
+
+    def sites(self, zones: Sequence[Zone]) -> Iterator[tuple[Site, Array]]:
+        for size in STRETCHES:
+            for first in range(0, self.elements - size + 1, max(size // 2, 1)):
+                ends = self.nodes_m[[first, first + size]].tolist()
+                yield Site("deck", "", *ends), np.arange(first, first + size)
+        for i in (*self._softened, *self._seized):
+            yield self.parts[i], np.array([i])
+
+    def unknowns(self) -> list[Unknown]:
+        unknowns = [Unknown("stiffness", 0, self._pattern(slice(self.elements)), 0.3)]
+        if self._shear is not None:
+            unknowns.append(Unknown("shear stiffness against bending", 0, self._pattern(-1), 0.5))
+        if len(self._supports) > 2:
+            for i, ends in enumerate(pairwise(self._supports), 1):
+                unknowns.append(Unknown(f"span {i}", 1, self._pattern(slice(*ends)), 0.05))
+        for kind, parts, own, sd in (
+            ("give", self._softened, self._give, 0.002),
+            ("grip", self._seized, self._grip, 0.15),
+        ):
+            for i, part in enumerate(parts):
+                least = np.log1p(-0.9 * min(own[i], 1))  # no spring may turn negative
+                pattern = self._pattern(part, -1)
+                unknowns.append(
+                    Unknown(
+                        f"{kind} of support {i + 1}",
+                        1,
+                        pattern,
+                        sd + own[i] / (2 + 2 * own[i]),
+                        least,
+                        float(own[i]),
+                    )
+                )
+        return unknowns + [
+            Unknown(self.parts[i].name, 2, self._pattern(i), 0.04) for i in range(self.elements)
+        ]
+
+    def mirrored_parts(self) -> Array | None:
+        supports_m = self.nodes_m[self._supports]
+        properties = [self._bending, self._give, self._grip, np.diag(self.mass)[::2]]
+        properties += [] if self._shear is None else [self._shear]
+        if not np.allclose(supports_m, self.length_m - supports_m[::-1], atol=1e-3) or not all(
+            np.allclose(values, values[::-1], rtol=1e-3) for values in properties
+        ):
+            return None
+        groups = np.split(np.arange(len(self.parts)), [self.elements, self._seized[0], self._seized[-1] + 1])
+        return np.concatenate([group[::-1] for group in groups])
+
+    def _by_element(self, beam: Beam, key: str, power: int) -> Array:
+        """Within an element, masses add (`power` 1), and so do flexibilities (-1)."""
+        values = np.full(self.elements, float(getattr(beam, key)))
+        for section in beam.sections:
+            if value := getattr(section, key):
+                cover = self.cover(section.from_m, section.to_m)[: self.elements]
+                usual = float(getattr(beam, key)) ** power
+                values = (values**power + cover * (float(value) ** power - usual)) ** power
+        return values[:, None, None]
 
     def _assemble(self, matrices: Array) -> Array:
         size = 2 * len(self.nodes_m)
