@@ -52,6 +52,17 @@ def test_the_example_loads_as_windows_saves_it(tmp_path):
         ("# [influxdb]", '[influxdb]\nurl = "ftp://x"', "influxdb.url: not a usable URL"),
         ("# [influxdb]", '[influxdb]\nurl = "http://x"\napi = "v3"', 'influxdb.api: must be one of "v1"'),
         ("127.0.0.1:9470", "9470", "http.listen: not a host and port"),
+        ("x_m = 8.0", 'x_m = 8, source = { format = "openeew", topic = "t" }', "[1].source.axis: is missing"),
+        (
+            "x_m = 8.0",
+            'x_m = 8, source = { metric = "z" }',
+            'source.metric: means nothing to format "native"',
+        ),
+        ("x_m = 8.0", 'x_m = 8, source = { topic = "a/#" }', "source.topic: must be one topic"),
+        ("x_m = 8.0", 'x_m = 8, source = { format = "cpsens", topic = "t" }', "source.topic: write it as"),
+        ("x_m = 8.0", "x_m = 8, source = { sign = 2 }", "source.sign: must be one of -1, 1"),
+        ("x_m = 8.0", 'x_m = 8, source = { unit = "V" }', 'source.unit: must be one of "g"'),
+        ("0 },", '0, source = { topic = "t" } },', "sensors[2].source: reads the same samples as A2"),
         ("notify = []", 'notify = ["me@example.org"]', "alerts.notify[0]: not a URL"),
     ],
 )

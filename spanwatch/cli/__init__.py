@@ -14,6 +14,7 @@ from spanwatch.errors import InputError
 COMMANDS = {
     "demo": "run the whole system on this machine, with nothing to set up",
     "init": "write a commented config",
+    "check": "test the config, broker, database, sensors and notifications",
     "model": "show the structural model's modes, beside the measured ones",
     "identify": "find the modes in any recording",
     "baseline": "learn the healthy state, from recordings or a stored period",
@@ -25,6 +26,7 @@ COMMANDS = {
     "replay": "publish recordings to MQTT",
     "status": "show the present state",
     "alerts": "list and close alerts",
+    "export": "write stored samples, such as those around an alert, to a file",
 }
 
 
@@ -52,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("spanwatch").setLevel(logging.INFO)
     try:
-        args.run(args)
+        status: int | None = args.run(args)
     except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -64,4 +66,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 1
-    return 0
+    return status or 0

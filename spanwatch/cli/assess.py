@@ -6,39 +6,40 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from spanwatch.cli.common import print_json, selected
+from spanwatch.cli.common import add_cluster_arguments, print_json, selected
 from spanwatch.errors import InputError
-from spanwatch.formats.recordings import streams
+from spanwatch.fleet import Assessed, Cluster, assess_files
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.monitor.monitor import assess
 from spanwatch.report.documents import assessment_document
 from spanwatch.report.wording import clock_time, verdict
-from spanwatch.samples import NS, Stream
+from spanwatch.samples import NS
 from spanwatch.store.commissioning import load_commissioning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument("--separately", action="store_true", help="do not join files by their timestamps")
+    add_cluster_arguments(parser)
     parser.epilog = "With --json every window is printed; without, one a window's length, and each change."
 
 
 def run(args: argparse.Namespace) -> None:
     config, structure = selected(args)
-    recordings = streams(args.files, structure)
     baseline, model = load_commissioning(config, structure)
+    cluster = Cluster(args.workers, args.scheduler)
     with threadpool_limits(1):
-        for stream in recordings:
-            assessments = _at_least_one(assess(structure, baseline, model, stream), stream)
+        for stream in assess_files(structure, baseline, model, args.files, cluster, args.separately):
             if args.json:
-                for assessment in assessments:
+                for assessment in _at_least_one(stream):
                     _print_document(assessment, stream)
             else:
                 print(stream.source)
-                for assessment in _notable(assessments, round(structure.window_s * NS)):
+                for assessment in _notable(_at_least_one(stream), round(structure.window_s * NS)):
                     _print_text(assessment, stream)
 
 
-def _at_least_one(assessments: Iterator[Assessment], stream: Stream) -> Iterator[Assessment]:
+def _at_least_one(stream: Assessed) -> Iterator[Assessment]:
+    assessments = iter(stream.assessments)
     first = next(assessments, None)
     if first is None:
         raise InputError(f"{stream.source} has no usable samples; check its channels and its rate")
@@ -61,12 +62,12 @@ def _gist(assessment: Assessment) -> tuple[str, set[tuple[str, str, str]]]:
     }
 
 
-def _print_document(assessment: Assessment, stream: Stream) -> None:
+def _print_document(assessment: Assessment, stream: Assessed) -> None:
     document = assessment_document(assessment) | {"source": stream.source}
     print_json(document if stream.timed else document | {"time": None, "elapsed_s": assessment.time_ns / NS})
 
 
-def _print_text(assessment: Assessment, stream: Stream) -> None:
+def _print_text(assessment: Assessment, stream: Assessed) -> None:
     time = clock_time(assessment.time_ns) if stream.timed else f"{assessment.time_ns / NS:7g} s"
     print(f"  {time}  {verdict(assessment)}", flush=True)
     for finding in assessment.findings:

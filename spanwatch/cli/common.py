@@ -31,6 +31,12 @@ def selected(args: argparse.Namespace) -> tuple[Config, Structure]:
     return config, structures[0]
 
 
+def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, default=1, metavar="N", help="share the work among N processes")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="or among the workers of a Dask scheduler")
+
+
 def print_json(value: Any) -> None:
     """Print one line of JSON. NumPy's numbers and arrays are welcome."""
     sys.stdout.write(msgspec.json.encode(value, enc_hook=lambda array: array.tolist()).decode() + "\n")

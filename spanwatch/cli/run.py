@@ -1,18 +1,31 @@
 """`spanwatch run`"""
 
 import argparse
+import re
 
 from msgspec.structs import replace
 
 from spanwatch.cli.common import chosen, until_stopped
+from spanwatch.config import Structure
 from spanwatch.daemon.service import Daemon
+from spanwatch.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It watches every structure unless --structure names one, until Ctrl-C or SIGTERM."
+    parser.add_argument(
+        "--shard", default="1/1", metavar="K/N", help="watch every Nth structure, from the Kth"
+    )
+    parser.epilog = "It watches every structure unless told otherwise, until Ctrl-C or SIGTERM."
 
 
 def run(args: argparse.Namespace) -> None:
     config, structures = chosen(args)
-    with until_stopped(), Daemon(replace(config, structures=structures)) as daemon:
+    with until_stopped(), Daemon(replace(config, structures=_shard(structures, args.shard))) as daemon:
         daemon.stopping.wait()
+
+
+def _shard(structures: tuple[Structure, ...], text: str) -> tuple[Structure, ...]:
+    parts = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]) <= len(structures):
+        raise InputError(f"--shard must be K/N with K from 1 to N, and N at most {len(structures)}")
+    return structures[int(parts[1]) - 1 :: int(parts[2])]

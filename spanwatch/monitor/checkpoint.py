@@ -1,6 +1,6 @@
 """A monitor's state as plain data, from which it goes on exactly as it would have.
 
-The state is all that lies under the monitor: numbers, text, containers, arrays and this package's own classes.
+The state is all that lies under the monitor: numbers, text, containers, arrays and this package's classes.
 Shared objects stay shared, and arrays keep their layout, on which the last bits of a product depend.
 Restoring makes no object of any other class.
 """

@@ -7,25 +7,24 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from paho.mqtt.client import Client, MQTTMessageInfo
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.client import MQTTMessageInfo
 
 from spanwatch.config import Structure
 from spanwatch.formats.payloads import encode
-from spanwatch.mqtt import prepare
+from spanwatch.mqtt import TIMEOUT_S, connect
 from spanwatch.samples import NS, Block, Reading
 
 LONGEST_PACKET_S = 20.0
 MOST_SAMPLES = 8192
 MESSAGES_PER_S = 200  # a broker does not tell publishers of a slow subscriber, it drops; so stay well below
 UNACKNOWLEDGED = 20
-TIMEOUT_S = 30.0
 
 
 def publish(url: str, structure: Structure, readings: Iterable[Reading], speed: float | None) -> None:
     """Send the readings at `speed` times real time, or as fast as is safe, and wait for the broker."""
     packet_s = min(max(1.0, (speed or math.inf) / 10), LONGEST_PACKET_S)
-    client = _connect(url)
+    client = connect(url)
+    client.loop_start()
     waiting: deque[MQTTMessageInfo] = deque()
     try:
         for reading in _paced(split(readings, packet_s), speed):
@@ -37,23 +36,6 @@ def publish(url: str, structure: Structure, readings: Iterable[Reading], speed: 
     finally:
         client.disconnect()
         client.loop_stop()
-
-
-def _connect(url: str) -> Client:
-    client = Client(CallbackAPIVersion.VERSION2)
-    address = prepare(client, url)
-    try:
-        client.connect(*address)
-    except OSError as error:
-        raise ConnectionError(f"cannot reach the broker at {url}: {error}") from None
-    deadline = time.monotonic() + TIMEOUT_S
-    while not client.is_connected():
-        if client.loop() or time.monotonic() > deadline:
-            raise ConnectionError(
-                f"the broker at {url} refused us; check SPANWATCH_MQTT_USERNAME and SPANWATCH_MQTT_PASSWORD"
-            )
-    client.loop_start()
-    return client
 
 
 def _await(message: MQTTMessageInfo, url: str) -> None:

@@ -1,20 +1,25 @@
 import json
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from paho.mqtt.publish import single
 
 from spanwatch.cli import main
 from spanwatch.cli.common import parse_time
 from spanwatch.config import load_config
 from spanwatch.daemon.broker import free_port
 from spanwatch.errors import InputError
+from spanwatch.formats.payloads import encode
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
-from spanwatch.samples import NS
+from spanwatch.samples import NS, Block, Temperature
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.store.store import Store
 from tests.servers import Spanwatch, eventually, example_structure
+
+T0 = 1_798_761_600
 
 
 @pytest.fixture
@@ -90,6 +95,52 @@ def test_replay_refuses_a_real_bridge_and_says_when_there_is_no_broker(cli, tmp_
     assert "choose from real, copy" in cli("replay", "deck.npy", "--structure", "rael", status=2)
     assert "simulated = true" in cli("replay", "deck.npy", "--structure", "real", status=2)
     assert "cannot reach the broker" in cli("replay", "deck.npy", "--structure", "copy", status=1)
+
+
+def test_the_samples_around_an_alert_are_exported_once_and_with_harmless_names(cli, tmp_path):
+    (tmp_path / "config.toml").write_text(example_structure(window_s=100).replace('"A1"', '"=A,1"'))
+    [structure] = load_config(tmp_path / "config.toml").structures
+    samples = np.random.default_rng(0).normal(size=(500, 100, 5)).astype(np.float32)
+    blocks = [
+        Block(sensor, (T0 + second) * NS, 100, samples[second, :, column])
+        for second in range(500)
+        for column, sensor in enumerate(structure.sensor_ids)
+    ]
+    finding = Finding("damage", "E7", "warning", "E7 has lost 10 %.", 0.1)
+    with Store(tmp_path / "state") as store:
+        store.journal.append(("three-span", block) for block in blocks * 2)
+        store.record(
+            structure, [Assessment("three-span", (T0 + 300) * NS, "damaged", findings=(finding,))], 0, 0
+        )
+    assert cli("export", "--json") == [
+        {"from": "2027-01-01T00:03:20Z", "to": "2027-01-01T00:06:40Z", "alert": 1}
+    ]
+    cli("export", "--alert", "1", "--out", "alert.npy")
+    assert np.array_equal(np.load("alert.npy"), samples[200:400].reshape(-1, 5))
+    cli("export", "--from", str(T0), "--to", str(T0 + 5), "--out", "start.csv")
+    assert (tmp_path / "start.csv").read_text().startswith("time,%3DA%2C1 [m/s^2],A2 ")
+    assert "no alert 2" in cli("export", "--alert", "2", "--out", "x.csv", status=2)
+    assert "no samples" in cli(
+        "export", "--from", "2020-01-01", "--to", "2020-01-02", "--out", "x.csv", status=2
+    )
+
+
+def test_shards_divide_the_structures_among_daemons(cli, tmp_path, mosquitto):
+    names = ("north", "middle", "south")
+    tables = f'[mqtt]\nurl = "{mosquitto.url}"\n' + "".join(map(example_structure, names))
+    with ExitStack() as stack:
+        for shard in "12":
+            (tmp_path / shard).mkdir()
+            daemon = Spanwatch(tmp_path / shard, tables)
+            daemon.command += ["--shard", f"{shard}/2"]
+            stack.enter_context(daemon)
+        for name in names:
+            single(*encode(name, Temperature("air", 0, 5)), 1, hostname="127.0.0.1", port=mosquitto.port)
+        first, second = (stack.enter_context(Store(tmp_path / shard / "state")).journal for shard in "12")
+        eventually(lambda: first.last_id() + second.last_id() == 3)
+        shares = [[entry.structure for entry in journal.after(0, 9)] for journal in (first, second)]
+    assert shares == [["north", "south"], ["middle"]]
+    assert "N at most 3" in cli("run", "-c", str(daemon.config), "--shard", "1/4", status=2)
 
 
 def test_status_imports_nothing_slow(cli):

@@ -182,3 +182,15 @@ def test_a_tick_gives_out_the_rest_but_leaves_room_for_a_backlog():
     assert np.array_equal(
         joined(feed(aligner, blocks(samples[1000:], start_ns=T0 + 10 * NS))), samples[1000:]
     )
+
+
+def test_one_sensors_backlog_is_counted_and_disturbs_nothing():
+    samples = noise(200)
+    live = [b for b in blocks(samples) if b.sensor != "C" or not T0 + 20 * NS <= b.start_ns < T0 + 150 * NS]
+    back = next(i for i, block in enumerate(live) if block.start_ns == T0 + 150 * NS)
+    live[back:back] = blocks(samples[2000:15_000], start_ns=T0 + 20 * NS, sensors="C")
+    aligner = Aligner(STRUCTURE)
+    result = joined(feed(aligner, live))
+    samples[2000:15_000, 2] = np.nan
+    assert np.array_equal(result, samples, equal_nan=True)
+    assert aligner.dropped == {"late": 130}

@@ -1,0 +1,123 @@
+"""`spanwatch check`"""
+
+import argparse
+import logging
+import sqlite3
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from spanwatch.cli.common import chosen, print_json
+from spanwatch.config import Config, InfluxDB, Structure
+from spanwatch.daemon import listening
+from spanwatch.daemon.delivery import Undelivered
+from spanwatch.daemon.heartbeat import heartbeat_url
+from spanwatch.daemon.influx import Influx
+from spanwatch.daemon.metrics import Metrics
+from spanwatch.daemon.notify import recipients
+from spanwatch.errors import InputError
+from spanwatch.store.commissioning import load_commissioning, model_path
+from spanwatch.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Result:
+    subject: str
+    found: str = ""
+    problems: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    status: int = 0  # to exit with
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=float, default=15, help="to listen; 0 leaves the sensors out")
+    parser.add_argument("--skew-ms", type=float, default=50, help="allowed between clocks (default 50)")
+    parser.epilog = (
+        "It can run beside the daemon. It exits with 2 for a bad config, and 1 for other problems."
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    config, structures = chosen(args)
+    if not (0 <= args.seconds <= 3600 and args.skew_ms > 0):
+        raise InputError("--seconds must be from 0 to 3600, and --skew-ms above 0")
+    status = 0
+    for result in _results(replace(config, structures=structures), args.seconds, args.skew_ms / 1000):
+        status = max(status, result.status)
+        if args.json:
+            facts = {key: getattr(result, key) for key in ("subject", "found", "problems", "cautions")}
+            print_json({"ok": not result.status, **facts})
+        else:
+            print(f"{'FAIL' if result.status else 'ok':4}  {result.subject}: {result.found}".rstrip())
+            for line in (*result.problems, *(f"note: {caution}" for caution in result.cautions)):
+                print(f"        {line}", flush=True)
+    return status
+
+
+def _results(config: Config, seconds: float, skew_s: float) -> Iterator[Result]:
+    yield _tried("notifications", partial(_notifications, config))
+    yield _tried("state_dir", partial(_store, config))
+    if config.influxdb:
+        yield _tried("InfluxDB", partial(_influxdb, config.influxdb))
+    for structure in config.structures:
+        yield _tried(structure.name, partial(_commissioning, config, structure))
+    heard: dict[str, dict[str, listening.Heard]] = {}
+
+    def listen() -> str:
+        heard.update(listening.listen(config, seconds))
+        return f"connected to {config.mqtt.url}"
+
+    if seconds:
+        log.info("listening for %g s", seconds)
+    yield (broker := _tried("broker", listen))
+    for structure in config.structures if seconds and not broker.status else ():
+        sensors = {sensor: listening.Heard() for sensor in structure.sensor_ids} | heard.get(
+            structure.name, {}
+        )
+        for sensor, record in sensors.items():
+            problems = tuple(listening.problems(structure, sensor, sensors, skew_s))
+            name, cautions = (
+                sensor if sensor.isprintable() else repr(sensor),
+                listening.cautions(structure, record),
+            )
+            found = listening.description(record)
+            yield Result(f"{structure.name}/{name}", found, problems, tuple(cautions), int(bool(problems)))
+
+
+def _tried(subject: str, test: Callable[[], str]) -> Result:
+    try:
+        return Result(subject, test())
+    except (InputError, OSError, Undelivered, sqlite3.Error) as error:
+        return Result(subject, problems=(str(error),), status=2 if isinstance(error, InputError) else 1)
+
+
+def _notifications(config: Config) -> str:
+    people, heartbeat = recipients(config.alerts), heartbeat_url(config.alerts)
+    if not people and (
+        real := [structure.name for structure in config.structures if not structure.simulated]
+    ):
+        raise InputError(f"nobody would hear of an alert at {', '.join(real)}; add a URL to alerts.notify")
+    return f"{len(people)} recipient(s), and {'a' if heartbeat else 'no'} heartbeat"
+
+
+def _store(config: Config) -> str:
+    with Store(config.state_dir) as store, store.transaction():
+        return f"{config.state_dir} can be written, and holds {store.space.used_bytes() / 1e6:.0f} MB of data"
+
+
+def _influxdb(settings: InfluxDB) -> str:
+    Influx(settings, [], Metrics()).send([])
+    return f"{settings.url} takes writes to {settings.bucket}"
+
+
+def _commissioning(config: Config, structure: Structure) -> str:
+    baseline, model = load_commissioning(config, structure)
+    if baseline and not model and model_path(config, structure).exists():
+        raise InputError("its model does not fit its baseline or config; run `spanwatch train` again")
+    if not baseline:
+        return "no baseline yet, so it reports modes alone"
+    return "it has a baseline" + (" and a model" if model else ", but no model to place damage")

@@ -1,0 +1,87 @@
+"""`spanwatch export`"""
+
+import argparse
+import re
+from collections.abc import Iterator
+from dataclasses import replace as changed
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from spanwatch.cli.common import parse_time, print_json, selected
+from spanwatch.config import Structure
+from spanwatch.errors import InputError
+from spanwatch.formats.recordings import write_recording
+from spanwatch.monitor.align import Aligner
+from spanwatch.report.wording import clock_time, iso_time
+from spanwatch.samples import NS, Block, Hop, Reading, Stream
+from spanwatch.store.store import Period, Store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="FILE", help="a .csv, .npy or .mat")
+    parser.add_argument("--alert", type=int, metavar="ID", help="the samples around this alert's opening")
+    parser.add_argument("--from", dest="start", metavar="TIME", help="or those of a period")
+    parser.add_argument("--to", dest="end", metavar="TIME")
+    parser.epilog = "Without --out it lists the periods that are kept around alerts and strong events."
+
+
+def run(args: argparse.Namespace) -> None:
+    config, structure = selected(args)
+    with Store(config.state_dir) as store:
+        periods = store.periods(structure.name)
+        if args.out:
+            periods = [_wanted(args, periods)]
+            _write(args.out, structure, store.stream(structure.name, periods[0].from_ns, periods[0].to_ns))
+    for from_ns, to_ns, alert_id in periods:
+        if args.json:
+            print_json({"from": iso_time(from_ns), "to": iso_time(to_ns), "alert": alert_id})
+        else:
+            reason = f"alert {alert_id}" if alert_id else "strong motion"
+            print(f"{clock_time(from_ns)} to {clock_time(to_ns)}: {f'in {args.out}' if args.out else reason}")
+    if not periods and not args.json:
+        print("No periods are kept.")
+
+
+def _wanted(args: argparse.Namespace, periods: list[Period]) -> Period:
+    if args.alert is None and args.start and args.end:
+        return Period(parse_time(args.start), parse_time(args.end), None)
+    if args.alert is None or args.start or args.end:
+        raise InputError("give either --alert, or --from and --to")
+    if own := [period for period in periods if period.alert_id == args.alert]:
+        return own[0]
+    raise InputError(f"this structure has no alert {args.alert}; `spanwatch alerts --all` lists them")
+
+
+def _write(path: Path, structure: Structure, stream: Stream) -> None:
+    if not any(isinstance(reading, Block) for reading in stream.readings()):
+        raise InputError("no samples of that period are stored; without --out, the kept periods are listed")
+    sensors = tuple(replace(sensor, id=_column(sensor.id)) for sensor in structure.sensors)
+
+    def readings() -> Iterator[Reading]:
+        return (changed(reading, sensor=_column(reading.sensor)) for reading in _aligned(structure, stream))
+
+    write_recording(path, replace(structure, sensors=sensors), changed(stream, readings=readings))
+
+
+def _aligned(structure: Structure, stream: Stream) -> Iterator[Reading]:
+    """The samples as the monitor sees them: on the structure's grid, and each once."""
+    aligner, temperatures, fs = Aligner(structure), [], structure.sample_rate_hz
+
+    def blocks(hops: list[Hop]) -> Iterator[Block]:
+        for hop in hops:
+            for sensor, values in zip(structure.sensor_ids, hop.values.T, strict=True):
+                yield Block(sensor, hop.end_ns - round(len(values) * NS / fs), fs, values)
+
+    for reading in stream.readings():
+        if isinstance(reading, Block):
+            yield from blocks(aligner.feed(reading))
+        else:
+            temperatures.append(reading)
+    yield from blocks(aligner.flush())
+    yield from temperatures
+
+
+def _column(name: str) -> str:
+    """Neither a formula nor more than one cell, in a spreadsheet."""
+    return re.sub(r'^[=+@-]|[,;"]', lambda mark: f"%{ord(mark[0]):02X}", name)

@@ -1,0 +1,112 @@
+"""Independent jobs, in this process or on Dask's workers: an archive's recordings, a fleet's networks."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from spanwatch.config import Structure
+from spanwatch.errors import InputError
+from spanwatch.formats.recordings import streams
+from spanwatch.models.baseline import Baseline
+from spanwatch.monitor.assessment import Assessment
+from spanwatch.monitor.monitor import assess
+
+if TYPE_CHECKING:
+    from spanwatch.models.model import Model
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Workers on this machine, or those of a scheduler. With neither, the jobs run in this process."""
+
+    workers: int = 1
+    scheduler: str | None = None
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.workers > 1 or bool(self.scheduler)
+
+    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+        """The results, in the order of the jobs."""
+        if not self.is_parallel:
+            yield from (_on_one_thread(work, job) for job in jobs)
+            return
+        with self._client() as client:
+            futures = client.map(partial(_on_one_thread, work), jobs, pure=False)[::-1]
+            while futures:
+                yield futures.pop().result()
+
+    def _client(self) -> Any:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError("--workers and --scheduler need Dask: pip install 'spanwatch[dask]'") from None
+        connect: Any = distributed.Client
+        if self.scheduler:
+            return connect(self.scheduler)
+        local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+        return connect(n_workers=self.workers, threads_per_worker=1, **local)
+
+
+@dataclass(frozen=True)
+class Assessed:
+    source: str
+    timed: bool
+    assessments: Iterable[Assessment]
+
+
+def assess_files(
+    structure: Structure,
+    baseline: Baseline | None,
+    model: "Model | None",
+    paths: Sequence[Path],
+    cluster: Cluster,
+    separately: bool = False,
+) -> Iterator[Assessed]:
+    """A verdict rests on all before it in its stream, so only whole streams can be shared out."""
+    if not separately:
+        recordings = streams(paths, structure)
+        for stream in recordings:
+            if stream.timed or not cluster.is_parallel:
+                yield Assessed(stream.source, stream.timed, assess(structure, baseline, model, stream))
+        untimed = cluster.is_parallel and not all(stream.timed for stream in recordings)
+        paths = paths if untimed else []
+    if paths:
+        work = partial(_assess_alone, structure, baseline, model, separately)
+        yield from filter(None, cluster.map(work, [path.resolve() for path in paths]))
+
+
+def train_fleet(
+    fleet: Sequence[tuple[Structure, Baseline]], cluster: Cluster, **options: Any
+) -> Iterator["Model"]:
+    """Each structure's model, in order. `options` are those of `train`."""
+    return cluster.map(partial(_train, options), fleet)
+
+
+def _assess_alone(
+    structure: Structure, baseline: Baseline | None, model: "Model | None", timed_too: bool, path: Path
+) -> Assessed | None:
+    [stream] = streams([path], structure)
+    if stream.timed and not timed_too:
+        return None
+    return Assessed(stream.source, stream.timed, list(assess(structure, baseline, model, stream)))
+
+
+def _train(options: dict[str, Any], job: tuple[Structure, Baseline]) -> "Model":
+    from spanwatch.models.model import train
+
+    with threadpool_limits(1):  # again, now that torch has brought its threads
+        return train(*job, **options)
+
+
+def _on_one_thread(work: Callable[[Job], Result], job: Job) -> Result:
+    """The number of threads changes the last bits of a result."""
+    with threadpool_limits(1):
+        return work(job)
