@@ -1,7 +1,6 @@
 """Living with a disk that may fill."""
 
 import logging
-import os
 import shutil
 import sqlite3
 from collections.abc import Callable
@@ -27,7 +26,7 @@ class Disk:
 
     def __init__(self, state_dir: str) -> None:
         self.failed = Event()  # set by each failed write
-        self._folder, self._ballast = Path(state_dir), Path(state_dir) / "ballast"
+        self._folder, self._ballast = Path(state_dir), Path(state_dir) / ".ballast"
         self._blocked: set[object] = set()
         self._folder.mkdir(parents=True, exist_ok=True)
         self.trim()
@@ -44,8 +43,8 @@ class Disk:
         if shutil.disk_usage(self._folder).free < BALLAST_BYTES:
             self._ballast.unlink(missing_ok=True)
         elif self.free_bytes() and not self._ballast.exists():
-            with suppress(OSError), self._ballast.open("wb") as file:
-                os.posix_fallocate(file.fileno(), 0, BALLAST_BYTES)
+            with suppress(OSError):
+                self._ballast.write_bytes(bytes(BALLAST_BYTES))
 
     def insist(self, write: Callable[[], T], stop: Event) -> T:
         """Repeat a transaction until the disk takes it, or the daemon stops."""

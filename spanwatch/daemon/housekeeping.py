@@ -20,6 +20,7 @@ from spanwatch.store.store import Store
 log = logging.getLogger(__name__)
 
 ROUND_S = 30.0
+REPEAT_S = 6 * 3600
 FILL = 0.9  # of the room; the rest is for what arrives between rounds
 UNWRITABLE = "the disk takes no more writes: samples wait at the broker, and there are no verdicts"
 SHORT = "the disk is full, so the oldest samples and results are deleted before their time"
@@ -35,7 +36,7 @@ class Housekeeping:
         self._retention, self._store, self._metrics, self._disk = config.retention, store, metrics, disk
         self._budget_bytes = config.retention.disk_gb_per_structure * 1e9 * len(config.structures)
         self._recipients = recipients
-        self._told: set[str] = set()
+        self._told: dict[str, float] = {}  # when each recipient last heard that nothing can be written
 
     def run(self, stop: Event) -> None:
         due = 0.0
@@ -53,12 +54,8 @@ class Housekeeping:
         except sqlite3.OperationalError as error:
             if not is_write_failure(error):
                 raise
+        if self._disk.blocked:
             self._tell_directly()
-        else:
-            if self._disk.blocked:  # a small write may succeed where the others fail
-                self._tell_directly()
-            else:
-                self._told.clear()
 
     def _make_room(self, stop: Event) -> str | None:
         """Returns the trouble, if there is any. To give up old samples for the budget's sake is none."""
@@ -93,10 +90,10 @@ class Housekeeping:
         now_ns = time.time_ns()
         notice = Notice(Alert(None, DAEMON.name, _finding(UNWRITABLE), now_ns, now_ns), "opened")
         for recipient in self._recipients:
-            if recipient.name not in self._told:
+            if time.monotonic() - self._told.get(recipient.name, -REPEAT_S) >= REPEAT_S:
                 with suppress(Undelivered):
                     recipient.send([notice])
-                    self._told.add(recipient.name)
+                    self._told[recipient.name] = time.monotonic()
 
 
 def _finding(trouble: str) -> Finding:

@@ -47,14 +47,14 @@ def test_the_budget_takes_old_samples_quietly_and_results_with_an_alert(store, k
 def test_a_full_disk_drops_the_ballast_and_makes_room_inside_the_file(
     store, keep_house, tmp_path, monkeypatch
 ):
-    assert (tmp_path / "ballast").exists()
+    assert (tmp_path / ".ballast").exists()
     with monkeypatch.context() as patch:
         patch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=0))
         [summary] = keep_house(4)
     assert "the disk is full" in summary
-    assert not (tmp_path / "ballast").exists()
+    assert not (tmp_path / ".ballast").exists()
     assert 0.8 < store.space.used_bytes() / store.space.file_bytes() < 0.91
     monkeypatch.setattr("time.time_ns", lambda: store.alerts(DAEMON.name)[0].seen_ns + 900 * NS)
     keep_house(4)
-    assert (tmp_path / "ballast").exists()
+    assert (tmp_path / ".ballast").exists()
     assert store.alerts(DAEMON.name)[0].closed_ns
