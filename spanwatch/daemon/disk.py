@@ -3,6 +3,7 @@
 import logging
 import shutil
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 BALLAST_BYTES = 16 * 2**20
 SPARE_BYTES = 64 * 2**20  # of the disk, which the database never grows into
 RETRY_S = 1.0
+PATIENCE_S = 5.0  # for the housekeeping to make room
 T = TypeVar("T")
 
 
@@ -27,13 +29,13 @@ class Disk:
     def __init__(self, state_dir: str) -> None:
         self.failed = Event()  # set by each failed write
         self._folder, self._ballast = Path(state_dir), Path(state_dir) / ".ballast"
-        self._blocked: set[object] = set()
+        self._waiting: dict[object, float] = {}  # the writes that have failed, and since when
         self._folder.mkdir(parents=True, exist_ok=True)
         self.trim()
 
     @property
     def blocked(self) -> bool:
-        return bool(self._blocked)
+        return any(time.monotonic() - since >= PATIENCE_S for since in list(self._waiting.values()))
 
     def free_bytes(self) -> int:
         return max(shutil.disk_usage(self._folder).free - SPARE_BYTES, 0)
@@ -55,11 +57,11 @@ class Disk:
                 except sqlite3.OperationalError as error:
                     if not is_write_failure(error):
                         raise
-                    if not self.blocked:
+                    if not self._waiting:
                         log.error("cannot write to %s: %s; waiting for room", self._folder, error)
-                    self._blocked.add(write)
+                    self._waiting.setdefault(write, time.monotonic())
                     self.failed.set()
                     if stop.wait(RETRY_S):
                         raise
         finally:
-            self._blocked.discard(write)
+            self._waiting.pop(write, None)

@@ -38,7 +38,7 @@ class Intake:
     def __init__(
         self, config: Config, store: Store, metrics: Metrics, health: Health, arrived: Event
     ) -> None:
-        self._config, self._journal, self._metrics = config, store.journal, metrics
+        self._config, self._store, self._metrics = config, store, metrics
         self._health, self._arrived = health, arrived
         self._notes = store.journal.notes()
         self._readings: list[tuple[str, Reading]] = []
@@ -111,12 +111,16 @@ class Intake:
     def _commit(self, stop: Event) -> None:
         notes = dict(self._decoder.context.notes.items() - self._notes.items())
         if self._readings or notes:
-            self._health.disk.insist(partial(self._journal.append, self._readings, notes), stop)
+            self._health.disk.insist(partial(self._write, notes), stop)
             self._arrived.set()
         for structure, count in Counter(structure for structure, _ in self._readings).items():
             self._metrics.messages.labels(structure).inc(count)
         self._readings = []
         self._notes |= notes
+
+    def _write(self, notes: dict[str, bytes]) -> None:
+        self._store.space.confine(self._health.disk.free_bytes())
+        self._store.journal.append(self._readings, notes)
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         topic, payload = message.topic, bytes(message.payload)

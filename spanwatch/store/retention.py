@@ -11,6 +11,7 @@ from spanwatch.samples import NS
 from spanwatch.store.database import transaction
 
 DAY_S = 86_400
+MOST_PAGES = 2**32 - 2  # of any SQLite database
 ROWS = 1000  # at a time: few enough not to hold up the intake
 SAMPLES_SHARE = 0.25  # of the room, which the journal keeps while there is anything else to give up
 
@@ -51,6 +52,11 @@ class Space:
 
     def used_bytes(self) -> int:
         return self.file_bytes() - self._pragma("freelist_count") * self._pragma("page_size")
+
+    def confine(self, growth_bytes: int) -> None:
+        """Let this connection's writes fail rather than make the file grow by more."""
+        pages = self._pragma("page_count") + growth_bytes // self._pragma("page_size")
+        self._pragma(f"max_page_count = {min(pages, MOST_PAGES)}")
 
     def expire(self, retention: Retention, now_s: float) -> Counter[str]:
         """Delete some of what is past its time. Returns the number of rows by table."""

@@ -111,6 +111,17 @@ def test_room_is_made_in_the_stated_order(store):
     assert list(store.outbox.peek("database", 9).values()) == store.alerts(NAME)
 
 
+def test_a_confined_store_refuses_to_grow_and_reuses_what_is_shed(store):
+    blocks = [(NAME, Block("A", t * NS, 10, np.ones(100))) for t in range(500)]
+    store.journal.append(blocks * 4)
+    store.space.confine(0)
+    with pytest.raises(sqlite3.OperationalError, match="full"):
+        store.journal.append(blocks)
+    store.space.shed(0.9 * store.space.file_bytes())
+    store.journal.append(blocks)
+    assert store.journal.last_id() == 2500
+
+
 def test_a_newer_format_is_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "spanwatch.db")) as db:
         db.execute("PRAGMA user_version = 99")
