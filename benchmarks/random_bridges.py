@@ -3,7 +3,8 @@
     .venv/bin/python -m benchmarks.random_bridges
 
 As built, a bridge's stiffness is up to 20 % off its drawings, its elements scatter by 5 %, and its bearings
-resist rotation. It is watched while healthy, and then loses 25 % over 2 m at one place after another.
+resist rotation. It is watched while healthy, and then loses 25 % over 2 m at one place after another,
+with one window for each.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from spanwatch.config.structure import Beam, Sensor, Structure, Support
 from spanwatch.errors import InputError
 from spanwatch.models.model import train
 from spanwatch.models.sensitivity import blind_spots, detection_limits
+from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.simulator.bridge import Bridge
@@ -35,7 +37,7 @@ def random_bridge(number: int) -> tuple[Structure, Bridge]:
     stiffness = mass * (2 * hz * spans.max() ** 2 / np.pi) ** 2
     starts = np.cumsum(spans) - spans
     places = starts[:, None] + spans[:, None] * (
-        [0.25, 0.5, 0.75] + rng.uniform(-0.05, 0.05, (len(spans), 3))
+        np.array([0.25, 0.5, 0.75]) + rng.uniform(-0.05, 0.05, (len(spans), 3))
     )
     sensors = tuple(Sensor(f"A{i}", x_m) for i, x_m in enumerate(places.round(1).ravel().tolist(), 1))
     beam = Beam(tuple(spans.tolist()), float(stiffness), mass)
@@ -49,6 +51,15 @@ def random_bridge(number: int) -> tuple[Structure, Bridge]:
     )
     traffic = str(rng.choice(["sparse", "moderate"]))
     return drawn, Bridge(structs.replace(drawn, beam=built), traffic, scatter=0.05, build_seed=number)
+
+
+def _covered(drawn: Structure, verdict: Assessment, x_m: float) -> bool:
+    """Whether the interval of the zone that holds `x_m` holds the loss that is uniform over it."""
+    zone = next(zone for zone in drawn.watched_zones if x_m <= zone.to_m)
+    inside_m = min(x_m + EXTENT_M / 2, zone.to_m) - max(x_m - EXTENT_M / 2, zone.from_m)
+    flexibility = LOSS / (1 - LOSS) * inside_m / (zone.to_m - zone.from_m)
+    given = verdict.zones.get(zone.name)
+    return given is not None and given.low <= flexibility / (1 + flexibility) <= given.high
 
 
 def study(number: int, places: int, quick: bool) -> Counter[str]:
@@ -80,6 +91,8 @@ def study(number: int, places: int, quick: bool) -> Counter[str]:
             misplaced=int(located and not placed),
             declared=int(declared),
             foreseen=int(declared and not detected),
+            sized=int(detected and bool(verdict.zones)),
+            covered=int(detected and _covered(drawn, verdict, x_m)),
         )
     return counts
 
@@ -111,9 +124,8 @@ def main() -> None:
     print(f"Healthy windows: {total['healthy']}, {total['false']} called damaged.")
     print(f"The classifier calls {total['misadvised']} of them anything but undamaged.")
     print(f"Of {total['places']} losses, {total['detected']} detected and {total['placed']} placed.")
-    print(
-        f"Bridges with 80 % of the deck placed: {sum(s >= 0.8 for s in shares)}; the worst has {min(shares):.0%}."
-    )
+    print(f"Losses by zone were given for {total['sized']}; {total['covered']} intervals hold the truth.")
+    print(f"Placed over 80 % of the deck: {sum(s >= 0.8 for s in shares)} bridges; worst {min(shares):.0%}.")
     print(
         f"Places declared blind: {total['declared']}, holding {total['foreseen']} of the {missed} undetected."
     )

@@ -1,11 +1,11 @@
 """What can be wrong with a structure. Each problem reads `key: cause; remedy`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
-from spanwatch.config.structure import Beam, Structure
+from spanwatch.config.structure import Beam, Stretch, Structure, Zone
 from spanwatch.config.structure_frame import Frame
 from spanwatch.config.tables import name_problems
 
@@ -61,8 +61,12 @@ def _beam(structure: Structure, beam: Beam) -> Iterator[str]:
         return
     length = sum(beam.spans_m)
     places = {f"sensors[{i}].x_m": sensor.x_m for i, sensor in enumerate(structure.sensors)}
-    for key, stretches in (("zones", structure.zones), ("beam.sections", beam.sections)):
-        for i, stretch in enumerate(stretches):
+    stretches: dict[str, Sequence[Zone | Stretch]] = {
+        "zones": structure.zones,
+        "beam.sections": beam.sections,
+    }
+    for key, listed in stretches.items():
+        for i, stretch in enumerate(listed):
             places |= {f"{key}[{i}].from_m": stretch.from_m, f"{key}[{i}].to_m": stretch.to_m}
     for key, x_m in places.items():
         if not 0 <= x_m <= length + 1e-9:

@@ -39,11 +39,7 @@ class Cases:
     def surface(self, structure: Structure) -> Surface:
         losses = self.given.losses
         if np.linalg.matrix_rank(losses) < losses.shape[1]:
-            names = [
-                z.name
-                for z, seen in zip(structure.watched_zones, losses.any(axis=0), strict=True)
-                if not seen
-            ]
+            names = [zone.name for i, zone in enumerate(structure.watched_zones) if not losses[:, i].any()]
             raise InputError(
                 f"no case damages {', '.join(names)}: add one, use --mirror, or remove the zone"
                 if names
@@ -73,7 +69,7 @@ class Cases:
         ends_m = np.array([(zone.from_m, zone.to_m) for zone in structure.watched_zones])
         facing = np.abs(ends_m[:, None] + ends_m[:, ::-1] - 2 * middle_m).max(axis=-1) < TOLERANCE_M
         given, modes = self.given, len(shapes)
-        kept = ~given.losses[:, ~facing.any(axis=1)].any(axis=1)
+        kept = np.flatnonzero(~given.losses[:, ~facing.any(axis=1)].any(axis=1))
         signs = np.sign((shapes * shapes[:, sensors]).sum(axis=1, keepdims=True))
         turned = signs * given.changes[:, modes:].reshape(-1, *shapes.shape)[..., sensors]
         changes = np.hstack([given.changes[:, :modes], turned.reshape(len(turned), -1)])

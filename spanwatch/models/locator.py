@@ -41,6 +41,7 @@ class Locator:
         self._misfit = model.physics.pairing.misfit
         self._slopes = np.array([self._change(losses) / 0.05 for losses in 0.05 * np.eye(len(self._zones))])
         self._uniform = FREE * np.outer(self._layout.uniform, self._layout.uniform)
+        self._unevenness = model.scan.unevenness()
         self._floor = TRAINED_FLOOR * self._layout.floor
         self._model_error = 0.02 + 2 * self._misfit
 
@@ -60,17 +61,24 @@ class Locator:
         checked = self._checked(value, change.covariance + expectation.spread, losses, half_widths)
         return replace(checked, probabilities=probabilities)
 
+    def advise(self, change: Change, expectation: Expectation) -> Diagnosis:
+        """Where no shape can be trusted, the frequencies still tell the class."""
+        value = np.where(self._layout.uniform, change.value, np.nan)
+        error, none = change.covariance + expectation.learned, np.zeros(len(self._zones))
+        cleaned = self._estimate(value, error, none, np.zeros(len(value)))[2]
+        return Diagnosis(probabilities=self.model.adviser.probabilities(cleaned))
+
     def _estimate(
         self, value: Array, error: Array, near: Array, predicted: Array
     ) -> tuple[Array, Array, Array]:
-        """The network's losses, their variance and its input. Losses `near` give the `predicted` change.
+        """The losses, their variance and the filtered change. Losses `near` give the `predicted` change.
 
         The network knows the baseline's noise. This window's may lie elsewhere, as when traffic differs or a
         sensor is lost or has drifted, so a Wiener filter first takes out what the network would misread.
         """
         layout, known = self._layout, np.isfinite(value) & self._entries
         slopes = self._slopes / (1 - 0.9 * near[:, None]) ** 2
-        damage = UNSURE**2 * slopes.T @ slopes
+        damage = UNSURE**2 * (slopes.T @ slopes + self._unevenness)
         gains = relative_gains(Change(value - predicted, error), damage, layout)
         drift = gains.values ** np.clip(1 - (2 * gains.sd / (np.abs(gains.values - 1) + 1e-12)) ** 2, 0, 1)
         value = layout.with_gains(value, 1 / drift)
@@ -83,7 +91,7 @@ class Locator:
         passed = familiar @ whiten.T @ whiten
         cleaned = predicted + passed @ np.nan_to_num(value - predicted)
         losses, variance = self.model.estimate(cleaned, passed @ error @ passed.T)
-        # At no loss the network is flat, and where the data say nothing so is the filter. Neither is certainty.
+        # The network is flat at no loss, and so is the filter where the data say nothing: no certainty.
         least = 1 / (np.square(whitener(noise, known) @ slopes.T).sum(axis=0) + UNSURE**-2)
         return losses, np.maximum(variance, least * ((losses < 0.01) | (least > 0.1**2))), cleaned
 
@@ -105,7 +113,7 @@ class Locator:
         within = single.shares[most] > 0 and worst.from_m <= site.x_m <= worst.to_m
         alone = single.misfit < max(plausible, 0.2 * nothing) and single.misfit < 0.6 * nothing
         better = in_zones + EXTRA_ZONE * (claimed.sum() - 1) < single.misfit + 3
-        if claimed.any() and better and in_zones < plausible:
+        if claimed.any() and better and in_zones < min(plausible, nothing - EXTRA_ZONE):
             return Diagnosis(
                 losses, half_widths, site.x_m if within else (worst.from_m + worst.to_m) / 2, None, predicted
             )

@@ -20,6 +20,7 @@ from spanwatch.models.change import FREE
 from spanwatch.models.classifier import Search
 from spanwatch.models.dbn import DBN
 from spanwatch.models.physics import Physics, from_cases, from_model
+from spanwatch.models.roughness import Roughness, measure_roughness
 from spanwatch.models.scan import Scan
 from spanwatch.models.scenarios import TRAINED_FLOOR, observe
 from spanwatch.models.training import Schedule, fit, relu_errors
@@ -30,7 +31,7 @@ MAX_INPUTS = 32
 FULL = 6000, Schedule(pretrain_steps=300, fold_steps=1000, final_steps=20_000), Search(4, 250, 2000)
 QUICK = 2000, Schedule(pretrain_steps=100, fold_steps=300, final_steps=4000), Search(1, 150, 800)
 OBSERVATIONS = 300_000
-CALIBRATION_CASES = 1000
+CALIBRATION_CASES = 2000
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Model:
     projection: Array  # inputs × entries: the indicator, then decorrelation
     weights: list[Array]
     fold_errors: list[float]  # about the mean absolute error, after the short run of each fold
-    held_out_error: float = 0.0  # root mean square, at the baseline's noise
-    roughness: float = 0.0  # the network's own error, from held-out scenarios without noise
+    held_out_error: float  # root mean square, at the baseline's noise
+    roughness: Roughness
 
     @property
     def scan(self) -> Scan:
@@ -64,7 +65,7 @@ class Model:
 
     def predict(self, changes: Array) -> Array:
         """The losses, as changes × zones."""
-        return self._network.outputs((changes - self.centre) @ self.projection.T).clip(0, 1)
+        return _losses(self._network, self.centre, self.projection, changes)
 
     def estimate(self, change: Array, error: Array) -> tuple[Array, Array]:
         """Each zone's loss, and the variance that a measurement error of covariance `error` gives it."""
@@ -75,8 +76,8 @@ class Model:
 
     def half_widths(self, losses: Array, variance: Array) -> Array:
         """Of the 95 % intervals: measurement error and the network's own, together."""
-        own: Array = self.roughness * (0.2 + losses.max(axis=-1, keepdims=True))
-        return 1.96 * np.sqrt(variance + own**2)  # type: ignore[no-any-return]
+        half_widths: Array = np.hypot(1.96 * np.sqrt(variance), self.roughness.half_widths(losses))
+        return half_widths
 
     def save(self, path: Path) -> None:
         archive.save(self, path)
@@ -132,7 +133,11 @@ def train(
             scenarios, physics.entries, error, layout, structure.classifier, search, seed, bar.update
         )
 
-    model = Model(
+    held = scenarios.rows(rng.permutation(np.unique(rows[result.held_out]))[:CALIBRATION_CASES])
+    usual = baseline.usual_error(structure.window_s)
+    noise = rng.multivariate_normal(np.zeros(layout.size), usual, len(held.changes), check_valid="ignore")
+    exact, noisy = (_losses(result.network, centre, projection, held.changes + added) for added in (0, noise))
+    return Model(
         structure.beam,
         structure.frame,
         structure.watched_zones,
@@ -145,20 +150,13 @@ def train(
         projection,
         result.network.arrays(),
         result.fold_losses,
+        float(np.sqrt(np.mean((noisy - held.losses) ** 2))),
+        measure_roughness(exact, held.losses),
     )
-    held = scenarios.rows(rng.permutation(np.unique(rows[result.held_out]))[:CALIBRATION_CASES])
-    return _calibrated(model, held.changes, held.losses, baseline.usual_error(structure.window_s), rng)
 
 
-def _calibrated(model: Model, changes: Array, truth: Array, error: Array, rng: np.random.Generator) -> Model:
-    """Measure the network on scenarios that it never learned from."""
-    noise = rng.multivariate_normal(np.zeros(len(error)), error, len(changes), check_valid="ignore")
-    rms = np.sqrt(np.mean((model.predict(changes + noise) - truth) ** 2))
-    losses = model.predict(changes)
-    needed = np.abs(losses - truth) / replace(model, roughness=1.0).half_widths(losses, 0 * losses)
-    return replace(
-        model, held_out_error=float(rms), roughness=float(np.median(needed[truth > 0]) * 1.96 / 0.6745)
-    )
+def _losses(network: DBN, centre: Array, projection: Array, changes: Array) -> Array:
+    return network.outputs((changes - centre) @ projection.T).clip(0, 1)
 
 
 def _without_temperature(matrix: Array, changes: Array, error: Array, uniform: Array) -> Array:

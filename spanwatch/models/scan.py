@@ -35,6 +35,14 @@ class Scan:
     changes: Array  # sites × severities × entries
     shares: Array  # sites × zones
 
+    def unevenness(self) -> Array:
+        """The covariance of the changes that moving a loss of 1 about within its zone makes."""
+        slopes, covariance = self.changes[: self.singles, 1] / SEVERITIES["deck"][1], 0.0
+        for shares in self.shares[: self.singles].T:
+            spread = (slopes - shares @ slopes / shares.sum()).T * np.sqrt(shares)
+            covariance += spread @ spread.T
+        return np.asarray(covariance)
+
     def explain(self, value: Array, whiten: Array) -> Explanation:
         """The nearest point on any site's path of growing damage."""
         paths = (self.changes.reshape(-1, len(value)) @ whiten.T).reshape(*self.changes.shape[:2], -1)

@@ -52,7 +52,7 @@ def draw_scenarios(
     # Damage is mirrored element by element, and the labels are derived from where it lands. An image that
     # leaves the zones is for the scan to explain, not the network.
     images = np.array(damages)[:, mirror.parts]
-    kept = ~images[:, ~twin.covers.any(axis=0)].any(axis=1)
+    kept = np.flatnonzero(~images[:, ~twin.covers.any(axis=0)].any(axis=1))
     return joined(drawn, labelled(images, shapes[..., mirror.sensors]).rows(kept))
 
 

@@ -44,7 +44,7 @@ def measured_modes(baseline: Baseline) -> Modes:
 def pair(structure: Structure, baseline: Baseline) -> Pairing:
     """Calibrates the model, or refuses it as too far from the structure."""
     model, measured = model_of(structure), measured_modes(baseline)
-    sensors = sensor_matrix(model, structure) * measured.shapes.any(axis=0)[:, None]
+    sensors = (sensor_matrix(model, structure).T * measured.shapes.any(axis=0)).T
     return calibrate(model, sensors, measured, baseline.normal.sampling / baseline.history.seconds.sum())
 
 

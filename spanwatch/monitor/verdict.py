@@ -74,6 +74,8 @@ class Judge:
         diagnosis = Diagnosis()
         if self.locator and not is_ambiguous(draft.faults):
             diagnosis = self.locator.diagnose(settled, evidence.expectation, local)
+        elif self.locator:
+            diagnosis = self.locator.advise(settled, evidence.expectation)
         shift, rest = evidence.expectation.shift, None if local else settled
         if diagnosis.change is not None:
             shift = min(max(shift, 0), shift - layout.shift(diagnosis.change))

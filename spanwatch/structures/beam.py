@@ -110,9 +110,10 @@ class BeamModel(StructuralModel):
         """Elements lie in series, so their flexibilities add."""
         cover = self.cover(zone.from_m, zone.to_m)
         # An element that two zones share counts for each in part; a zone within one element has it all.
-        share = np.minimum(cover / cover.max(), 1)
-        flexibility: Array = (conditions / (1 - conditions)) @ share / (cover @ share)
-        return flexibility / (1 + flexibility)
+        share = cover / cover.max()
+        flexibility = (conditions / (1 - conditions)) @ share / (cover @ share)
+        loss: Array = flexibility / (1 + flexibility)
+        return loss
 
     def draw_damage(self, condition: Array, zone: Zone, rng: np.random.Generator) -> Array:
         element_m, length_m = self.length_m / self.elements, zone.to_m - zone.from_m

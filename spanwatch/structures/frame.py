@@ -95,7 +95,8 @@ class FrameModel(StructuralModel):
         loss = self._pattern(
             chosen if rng.random() < 0.5 else rng.choice(chosen), MAX_LOSS * rng.random() ** 1.3
         )
-        return 1 - (1 - condition) * (1 - loss)
+        worse: Array = 1 - (1 - condition) * (1 - loss)
+        return worse
 
     def sites(self, zones: Sequence[Zone]) -> Iterator[tuple[Site, Array]]:
         for i, part in enumerate(self.parts):

@@ -83,7 +83,8 @@ class StructuralModel(ABC):
 
     def damaged(self, condition: Array, from_m: float, to_m: float, loss: float, members: str = "*") -> Array:
         """`condition` with a further loss over a stretch. Flexibilities add within a part-covered element."""
-        return 1 - (1 - condition) / (1 + self.cover(from_m, to_m, members) * loss / (1 - loss))
+        worse: Array = 1 - (1 - condition) / (1 + self.cover(from_m, to_m, members) * loss / (1 - loss))
+        return worse
 
     def modes(self, condition: Array, count: int) -> tuple[Array, Array]:
         """The lowest frequencies in Hz, and their mass-normalised vectors (degrees of freedom × modes)."""
