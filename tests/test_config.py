@@ -62,7 +62,7 @@ def test_the_example_loads_as_windows_saves_it(tmp_path):
         ("x_m = 8.0", 'x_m = 8, source = { format = "cpsens", topic = "t" }', "source.topic: write it as"),
         ("x_m = 8.0", "x_m = 8, source = { sign = 2 }", "source.sign: must be one of -1, 1"),
         ("x_m = 8.0", 'x_m = 8, source = { unit = "V" }', 'source.unit: must be one of "g"'),
-        ("0 },", '0, source = { topic = "t" } },', "sensors[2].source: reads the same samples as A2"),
+        ("{ id", '{ source = { topic = "t" }, id', "sensors[1].source: reads the same samples as A1"),
         ("notify = []", 'notify = ["me@example.org"]', "alerts.notify[0]: not a URL"),
     ],
 )
