@@ -21,6 +21,10 @@ def assessment_lines(assessment: Assessment, structure: Structure | None) -> Ite
     yield line("state", {name: getattr(assessment, name) for name in names})
     for zone, loss in assessment.zones.items():
         yield line("damage", {"loss": loss.loss, "low": loss.low, "high": loss.high}, zone=zone)
+    if advice := assessment.advice:
+        yield line(
+            "classifier", {"class": advice.condition, "uncertain": advice.uncertain, **advice.probabilities}
+        )
     for number, mode in assessment.modes.items():
         fields = {name: getattr(mode, name) for name in ("frequency_hz", "frequency_sd_hz", "damping_ratio")}
         yield line("modes", fields, mode=str(number))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -55,8 +54,9 @@ def status_page(structures: Sequence[Structure], store: Store, now_s: float, con
 
 def _deck(status: Status) -> Deck:
     structure = status.structure
-    supports = [0.0, *accumulate(structure.beam.spans_m)] if structure.beam else []
-    places = [*supports, *(sensor.x_m for sensor in structure.sensors)]
+    supports = structure.supports_m
+    places = [*supports, *map(structure.place_m, structure.sensors)]
+    places += [end for zone in structure.watched_zones for end in (zone.from_m, zone.to_m)]
     margin = 0.02 * (max(places) - min(places)) or 1.0
     losses = list(status.assessment.zones.values()) if status.assessment else []
     top = 118 * max([0.2, *(loss.high for loss in losses)])

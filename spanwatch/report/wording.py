@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from spanwatch.monitor.alerts import DISK, SELF_CLEARING, Alert, Notice
-from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.monitor.assessment import Advice, Assessment, Finding, Loss
 from spanwatch.samples import NS
 
 HEADLINES = {
@@ -49,12 +49,21 @@ def headline(finding: Finding) -> str:
     return HEADLINES[finding.kind] + place
 
 
+def advice(advice: Advice) -> str:
+    doubt = ", uncertain" if advice.uncertain else ""
+    return (
+        f"classifier's advice: {advice.condition} ({percent(advice.probabilities[advice.condition])}{doubt})"
+    )
+
+
 def verdict(assessment: Assessment) -> str:
     """The assessment on one line."""
     parts = [assessment.state + (f" ({assessment.reason})" if assessment.reason else "")]
     parts += [f"{zone} {percent(loss.loss)} ({interval(loss)})" for zone, loss in assessment.zones.items()]
     if assessment.location_m is not None:
         parts.append(f"likeliest at {assessment.location_m:.1f} m")
+    if assessment.advice:
+        parts.append(advice(assessment.advice))
     if assessment.modes and not assessment.zones:
         parts.append(", ".join(f"{mode.frequency_hz:.3f}" for mode in assessment.modes.values()) + " Hz")
     parts += [f"sensor {fault.sensor}: {fault.kind}" for fault in assessment.faults]
