@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from spanwatch.config import Config, Structure
+from spanwatch.fleet import Cluster, train_fleet
 from spanwatch.models.baseline import Baseline
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.samples import NS, Reading, Stream
@@ -31,11 +32,7 @@ def learned(structure: Structure, network: bool) -> tuple[Baseline, "Model | Non
     bridge = Bridge(structure, "dense", weather=Weather(0))
     seconds = max(3 * structure.window_s, 1600)
     baseline = learn_baseline(structure, [bridge.stream(seconds, start_ns=START_NS, seed=1)])
-    if not network:
-        return baseline, None
-    from spanwatch.models.model import train
-
-    return baseline, train(structure, baseline, quick=True)
+    return baseline, next(train_fleet([(structure, baseline)], Cluster(), quick=True)) if network else None
 
 
 def commission(config: Config, network: bool) -> None:
