@@ -7,6 +7,7 @@ from spanwatch.modal.results import Mode
 from spanwatch.samples import Array
 
 MAX_SKEW_S = 0.06
+LOAD_BIAS = 0.004  # of the damping ratio: the relative error of frequency that traffic leaves, however long
 
 
 def mac(first: Array, second: Array) -> Array:
@@ -45,7 +46,7 @@ def describe(modes: Estimates) -> tuple[Mode, ...]:
     )
     numbers = (
         omega / (2 * np.pi),
-        omega / (2 * np.pi) * np.linalg.norm(relative.real, axis=0),
+        omega / (2 * np.pi) * np.hypot(np.linalg.norm(relative.real, axis=0), LOAD_BIAS * s.real / omega),
         -s.real / omega,
         s.imag / omega * np.linalg.norm(relative.imag, axis=0),
     )

@@ -22,14 +22,16 @@ class Spectrum:
         self._lines = np.empty((len(mix), 0, len(self.hz)), np.complex64)  # references × frames × lines
 
     def add(self, values: Array) -> None:
-        """Take frames from quiet to loud, so that even a single event is among them."""
+        """Take frames from loud to quiet, mostly loud, so that even rare events are among them."""
         half = self._length // 2
         halves = values[:, : values.shape[1] // half * half].reshape(len(values), -1, half)
         if halves.shape[1] < 2:
             return
         energy = np.vecdot(halves, halves).sum(axis=0)
         ranked = np.argsort(np.sqrt(energy[1:] * energy[:-1]) + energy[1:] + energy[:-1])[::-1]
-        starts = half * ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MAX_FRAMES), dtype=int)]
+        count = min(len(ranked), MAX_FRAMES)
+        ranks = np.arange(count) + (np.linspace(0, 1, count) ** 3 * (len(ranked) - count)).astype(int)
+        starts = half * ranked[ranks]
         frames = mixed(self._mix, cut_frames(values, starts, self._length))
         frames[:, 1:] *= _hann(self._length)
         # A record that starts at its loudest is a decay, which a window would wipe out.

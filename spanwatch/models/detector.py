@@ -15,6 +15,7 @@ from spanwatch.samples import Array
 
 MEMORY_WINDOWS = 6
 RELEASE = 0.2  # an alert ends when its score falls below this
+MOST_WEIGHT = 2.0  # the score at which a window enters the running mean, however wild it is
 LOOKS_PER_WINDOW = 8  # a sliding window gives about this many independent chances of a false alarm
 TAIL_ROWS = 100
 NO_TAILS = np.zeros((2, 2))
@@ -95,8 +96,9 @@ class Detector(Scorer):
         """Weigh a window of which `fresh_s` seconds are new."""
         expectation = self.normal.environment.expect(change, self.layout, temperatures)
         now = Change(expectation.residual, change.covariance)
-        mean, mean_spread = self.accumulate(now, expectation, fresh_s)
         local, total, freedom = self.score(now, expectation.spread)
+        capped = now.moved(now.value / np.sqrt(max(local / MOST_WEIGHT, 1)))
+        mean, mean_spread = self.accumulate(capped, expectation, fresh_s)
         mean_local, mean_total, _ = self.score(mean, mean_spread, 1)
         settled = mean if mean_local > max(local, 1) else now
         local = max(local, mean_local)

@@ -20,6 +20,7 @@ SHIFT_PER_C = 5e-4  # the fall to expect per degree of unseen warmth...
 SHIFT_PER_C_SD = 3.5e-4  # ...and its spread among structures
 UNSEEN_SHIFT = 0.03  # the fall that weather may bring beyond a short baseline: 6 % of stiffness
 SLIGHT_SHIFT = 0.002  # the unevenness of weather that moves the modes no more than this is within the floor
+EVEN_SHIFT = 0.023  # beyond this a shift grows no more uneven, as in deep frost
 LEAST_FALL = 0.015  # no slower fall within `FALL_S` than this is held against the structure
 FALL_S = 2 * 3600
 
@@ -101,12 +102,9 @@ class Environment:
         swing = layout.shift(curve.at(celsius + doubt_c)[0] - curve.at(celsius - doubt_c)[0]) / 4
         shift_sd = float(np.hypot(SHIFT_PER_C_SD * (warmer + colder + doubt_c), swing))
         # Cold stiffens, and frost by any amount. Only a fall is held against the structure.
-        explained = max(
-            (shift > 0) * layout.shared_shift(residual) + SHIFT_PER_C * warmer + abs(swing) - SLIGHT_SHIFT, 0
-        )
-        spread = (
-            learned + explained**2 * layout.uneven + shift_sd**2 * np.outer(layout.uniform, layout.uniform)
-        )
+        explained = (shift > 0) * layout.shared_shift(residual) + SHIFT_PER_C * warmer + abs(swing)
+        spread = learned + _unevenness(explained) * layout.uneven
+        spread += shift_sd**2 * np.outer(layout.uniform, layout.uniform)
         return Expectation(residual, spread, learned, shift, shift < 0, 0.0, shift > self.margin)
 
     def _expect_by_shift(self, change: Change, layout: Layout) -> Expectation:
@@ -122,11 +120,16 @@ class Environment:
         beyond = driver - float(np.clip(driver, low, high))
         shared = layout.shared_shift(change.value - expected) * (beyond != 0)
         shared = min(shared, self.margin) if beyond < 0 else shared
-        spread = learned + max(shared - SLIGHT_SHIFT, 0) ** 2 * layout.uneven
+        spread = learned + _unevenness(shared) * layout.uneven
         too_soft = max(-beyond, 0) / self.margin
         return Expectation(
             change.value - expected, spread, learned, beyond, False, too_soft, beyond > self.margin
         )
+
+
+def _unevenness(shift: float) -> float:
+    """The multiple of `Layout.uneven` for a shift by unseen weather."""
+    return max(min(shift, EVEN_SHIFT) - SLIGHT_SHIFT, 0) ** 2
 
 
 def learn_environment(history: History, sampling: Array, layout: Layout) -> Environment:

@@ -55,11 +55,14 @@ def trend(
     layout = Layout(reference, np.zeros(modes), np.zeros((modes, 0)))
     normal = learn_normal(history.rows(np.flatnonzero(measured[:learn])), noise * row_s, layout)
     detector = Detector(normal, layout, row_s, false_alarms_per_year)
-    score, alarmed, alert = 0.0, False, False
+    score, alert = 0.0, False
     for i in range(count):
         if measured[i]:
-            score = detector.update(Change(values[i], noise), history.temperatures[i], row_s).total
-            alarmed, alert = detector.memory.alarmed, alarmed and detector.memory.alarmed
+            earlier, score = (
+                score,
+                detector.update(Change(values[i], noise), history.temperatures[i], row_s).total,
+            )
+            alert = detector.memory.alarmed = min(earlier, score) > 1 or (alert and detector.memory.alarmed)
         yield Row(i + 1, score, alert)
 
 

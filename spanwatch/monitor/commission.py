@@ -20,6 +20,7 @@ from spanwatch.samples import NS, Array, Stream
 MIN_SECONDS = 300
 MIN_CYCLES = 500  # of the lowest mode
 MIN_ROWS = 4  # little data is cut into shorter windows, so that they can be compared
+WILD = 5  # a window this many times less sure than the others says nothing of their error
 MIN_PRESENCE = 0.7  # the share of windows in which a mode must be found to be followed
 
 
@@ -126,7 +127,11 @@ def _merged(old: Baseline, new: Baseline) -> Baseline:
 def _sampling(measurements: list[Measurement], seconds: Array) -> Array:
     """The covariance of one second's sampling error, shrunk to its diagonal where the groups are few."""
     known = np.array([np.isfinite(m.value) for m in measurements])
-    total = sum(m.covariance * length**2 for m, length in zip(measurements, seconds, strict=True))
+    variances = np.array([m.covariance.diagonal() for m in measurements]) * seconds[:, None]
+    usual = variances / (np.median(variances, axis=0) + 1e-30)
+    kept = np.flatnonzero(usual.mean(axis=1) <= WILD * np.median(usual.mean(axis=1)))
+    total = sum(measurements[i].covariance * seconds[i] ** 2 for i in kept.tolist())
+    known, seconds = known[kept], seconds[kept]
     weight = np.sqrt(np.maximum(seconds @ known, 1))
     covariance = total / np.outer(weight, weight)
     shrink = len(covariance) / (len(covariance) + 20 * sum(m.groups for m in measurements))

@@ -7,7 +7,7 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import Change
+from spanwatch.models.change import Change, measure
 from spanwatch.models.detector import Detector, Scorer
 from spanwatch.models.wiring import find_repair
 from spanwatch.monitor.healthy import Row
@@ -26,21 +26,22 @@ def require_consistent(structure: Structure, baseline: Baseline, rows: list[Row]
 
     history, layout, many = baseline.history, baseline.layout, len(rows) > MANY_ROWS
     scorer = Scorer(layout, structure.window_s, structure.false_alarms_per_year)
-    scores = np.zeros(len(rows))
+    changes = [baseline.change(measure(row.sighting, baseline.setup), row.sighting.seconds) for row in rows]
+    scores, reach = np.zeros(len(rows)), 3 if many else 1  # the median of three ignores one wild window
     for i in range(1, len(rows)):
-        reach = 3 if many else 1  # the median of three ignores one wild window
-        step = _median(history.values[i : i + reach]) - _median(history.values[max(i - reach, 0) : i])
-        if np.isfinite(step).any():
-            sampling = baseline.normal.sampling * (1 / history.seconds[i - 1 : i + 1]).sum()
-            spread = np.diag(2 * baseline.doubt) + layout.shift(step) ** 2 * layout.uneven
-            scores[i] = scorer.score(Change(step, sampling), spread)[0]
+        for j in range(i, min(i + 2, len(rows))):  # a window that spans the jump shows half of it, vaguely
+            step = _median(history.values[j : j + reach]) - _median(history.values[max(i - reach, 0) : i])
+            if np.isfinite(step).any():
+                spread = np.diag(2 * baseline.doubt) + layout.shared_shift(step) ** 2 * layout.uneven
+                error = changes[i - 1].covariance + changes[j].covariance
+                scores[i] = max(scores[i], scorer.score(Change(step, error), spread)[0])
     if many:
-        scores[[1, -1]] = 0  # one window alone on its side
+        scores[[1, -2, -1]] = 0  # one window alone on its side
     if scores.max() > max(JUMP, 30 * np.quantile(scores, 0.4) * many):
         i = int(scores.argmax())
         raise InputError(
-            f"inconsistent data: the modes jump after {history.seconds[:i].sum():.0f} s, in "
-            f"{rows[i].source}, as they do with damage. Choose a period on one side of that"
+            f"inconsistent data: the modes jump in {rows[i].source}, in the window that begins after "
+            f"{history.seconds[:i].sum():.0f} s or the next, as they do with damage. Choose a period on one side of that"
         )
 
 

@@ -1,0 +1,88 @@
+"""Speed beside pyOMA2 and KOMA, on one thread: `python -m benchmarks.speed`.
+
+Times are CPU times. The contenders take turns, so that they share whatever else the machine is doing.
+"""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import spanwatch
+from benchmarks.commissioned import STRUCTURE, commission
+from benchmarks.peers import PEERS, Peers
+from benchmarks.signals import MANY_CHANNELS, THREE_SPAN
+from spanwatch.monitor.monitor import Monitor
+from spanwatch.samples import NS, Array, Block
+from spanwatch.simulator.bridge import Bridge
+
+FS = 100
+ROUNDS = 8
+HOPS = 40  # in a round: a whole number of the periodic looks for a step
+
+
+def main() -> None:
+    traffic = Bridge(STRUCTURE).samples(1600, seed=1)
+    cases = {
+        "5 × 160,000": (THREE_SPAN.ambient(160_000, FS, 1), THREE_SPAN.frequency_hz),
+        "32 × 60,000": (MANY_CHANNELS.ambient(60_000, FS, 1), MANY_CHANNELS.frequency_hz),
+        "5 × 160,000, sparse traffic": (traffic, THREE_SPAN.frequency_hz),
+    }
+    update = sliding_update()
+    with Peers() as peers:
+        for name, (samples, truth_hz) in cases.items():
+            found_hz = np.array([mode.frequency_hz for mode in spanwatch.identify(samples, FS).modes])
+            right = len(found_hz) == len(truth_hz) and np.allclose(found_hz, truth_hz, rtol=0.005)
+            print(f"{name}: {'every mode and no other' if right else f'WRONG MODES {found_hz}'}")
+            times: dict[str, list[float]] = {key: [] for key in ("cold", "sliding", *PEERS)}
+            for _ in range(ROUNDS):
+                for peer in PEERS:
+                    times[peer].append(peers.identify(peer, samples, FS).cpu_s)
+                times["cold"] += [cpu_s(partial(spanwatch.identify, samples, FS)) for _ in range(5)]
+                times["sliding"].append(cpu_s(update) / HOPS)
+            mean, best = ({key: pick(values[1:]) for key, values in times.items()} for pick in (np.mean, min))
+            for key in (*PEERS, "cold", "sliding")[: 3 + (samples.shape[1] == 5)]:
+                ratios = [min(by[peer] for peer in PEERS) / by[key] for by in (mean, best)]
+                print(
+                    f"  {key:8} mean {1000 * mean[key]:7.2f} ms {ratios[0]:6.1f} ×   best {1000 * best[key]:7.2f} ms {ratios[1]:6.1f} ×"
+                )
+    for length in (160_000, 1_600_000):
+        samples = THREE_SPAN.ambient(length, FS, 2)
+        print(
+            f"5 × {length:,}: {1000 * min(cpu_s(partial(spanwatch.identify, samples, FS)) for _ in range(5)):.1f} ms"
+        )
+
+
+def sliding_update() -> Callable[[], None]:
+    """Feeds a commissioned monitor with a full window `HOPS` more hops, each of which gives a verdict."""
+    monitor, hop = Monitor(STRUCTURE, *commission(1, quick=True)), STRUCTURE.hop_samples
+    samples: Array = Bridge(STRUCTURE).samples(
+        (STRUCTURE.window_hops + 3 * ROUNDS * HOPS) * STRUCTURE.hop_s, seed=2
+    )
+    blocks = [
+        Block(sensor, start * NS // FS, FS, samples[start : start + hop, i].copy())
+        for start in range(0, len(samples), hop)
+        for i, sensor in enumerate(STRUCTURE.sensor_ids)
+    ][::-1]
+
+    def feed(hops: int) -> int:
+        return sum(len(monitor.feed(blocks.pop())) for _ in range(hops * len(STRUCTURE.sensors)))
+
+    def update() -> None:
+        assert feed(HOPS) == HOPS
+
+    feed(STRUCTURE.window_hops)
+    return update
+
+
+def cpu_s(work: Callable[[], object]) -> float:
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from scipy import signal
+
+from benchmarks.signals import THREE_SPAN, System, simple_span
+from spanwatch.modal import bands, correlation
+from spanwatch.modal.bands import Band
+from spanwatch.modal.sliding import SlidingDecimator
+from spanwatch.modal.window import Setup, Window
+
+
+def window_for(system, hops):
+    channels = system.shapes.shape[1]
+    setup = Setup(
+        system.frequency_hz,
+        system.damping_ratio,
+        system.shapes,
+        np.ones(channels),
+        np.eye(channels, dtype=np.float32),
+        10,
+    )
+    return Window(setup, 100, 5, hops)
+
+
+def push(window, samples, first=0):
+    for number, hop in enumerate(samples.reshape(-1, 500, samples.shape[1]).astype(np.float32), first):
+        window.push(number, hop)
+
+
+def frequencies(window):
+    return [mode.frequency_hz for mode in window.sight().described().values()]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fft_correlations_equal_the_direct_sums(seed):
+    rng, band = np.random.default_rng(seed), Band(0, 100, 3, most_rows=6)
+    frames = rng.normal(size=(3, 4, rng.integers(60, 200))).astype(np.float32)
+    count = frames.shape[2] - band.memory - band.lags
+    weights = rng.random((4, count)).astype(np.float32)
+    weighted = frames[..., band.memory : band.memory + count] * weights
+    direct = [
+        np.einsum("cft,rft->cr", frames[..., band.memory + lag :][..., :count], weighted)
+        for lag in range(band.lags + 1)
+    ]
+    sums = correlation.correlate(frames, frames, weights, band, 2).sum(axis=0)
+    np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=1e-3)
+
+
+def test_decimation_in_hops_equals_a_plain_filter():
+    values, decimator = np.random.default_rng(0).normal(size=(2, 2000)).astype(np.float32), SlidingDecimator()
+    slow = np.hstack(
+        [
+            decimator.push(part, np.zeros(part.shape[1], bool))[0]
+            for part in np.array_split(values, 47, axis=1)
+        ]
+    )
+    plain = signal.convolve(values, bands._LOWPASS[None], "valid")[:, ::4]
+    np.testing.assert_allclose(slow, plain[:, : slow.shape[1]], atol=1e-5)
+    assert slow.shape[1] > 480
+
+
+def test_old_data_leaves_the_window():
+    window = window_for(THREE_SPAN, 64)
+    softer = System(0.95 * THREE_SPAN.frequency_hz, THREE_SPAN.damping_ratio, THREE_SPAN.shapes)
+    push(window, THREE_SPAN.ambient(64 * 500, 100, 1))
+    assert frequencies(window) == pytest.approx(THREE_SPAN.frequency_hz, rel=0.004)
+    push(window, softer.ambient(64 * 500, 100, 2), first=64)
+    assert frequencies(window) == pytest.approx(softer.frequency_hz, rel=0.004)
+    assert window.seconds == 320
+
+
+def test_modes_in_several_bands_are_followed():
+    system = simple_span([0.5, 2.2, 14], 0.01, 4)
+    window = window_for(system, 320)
+    push(window, system.ambient(320 * 500, 100, 1))
+    assert frequencies(window) == pytest.approx(system.frequency_hz, rel=0.005)
+
+
+def test_a_gap_is_left_out_and_a_long_one_empties_the_window():
+    window, samples = window_for(THREE_SPAN, 64), THREE_SPAN.ambient(50 * 500, 100, 1)
+    push(window, samples[:10_000])
+    push(window, samples[10_000:], first=30)
+    assert window.seconds == 250
+    assert frequencies(window) == pytest.approx(THREE_SPAN.frequency_hz, rel=0.004)
+    push(window, samples[:500], first=10**9)
+    assert window.seconds == 5

@@ -1,0 +1,197 @@
+"""The default verdict on the simulated three-span bridge, commissioned in steady weather."""
+
+import pytest
+
+from benchmarks.commissioned import STRUCTURE, TEST_CASES, commission, in_zones
+from benchmarks.recordings import z24_verdicts
+from spanwatch.monitor.monitor import Monitor, assess
+from spanwatch.samples import NS
+from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.events import Damage, Impact, SensorFault, SupportDamage
+
+ONSET_S = 1700
+
+
+@pytest.fixture(scope="module")
+def commissioning():
+    return commission(100, quick=True)
+
+
+@pytest.fixture
+def watch(commissioning):
+    def watch(*events, seconds=STRUCTURE.window_s, model=True, traffic="sparse"):
+        stream = Bridge(STRUCTURE, traffic, events=events).stream(seconds, seed=7)
+        return list(assess(STRUCTURE, commissioning[0], commissioning[1] if model else None, stream))
+
+    return watch
+
+
+def uniform(loss, at_s=0):
+    return Damage(at_s, 0, 22, loss)
+
+
+def losses(verdict):
+    return [zone.loss for zone in verdict.zones.values()]
+
+
+def faults(verdict):
+    return {(fault.sensor, fault.kind) for fault in verdict.faults}
+
+
+def told(verdict):
+    return {(finding.kind, finding.subject) for finding in verdict.findings}
+
+
+@pytest.mark.parametrize("traffic", ["sparse", "dense"])
+def test_healthy_raises_nothing(watch, traffic):
+    verdicts = watch(seconds=2400, traffic=traffic)
+    assert len(verdicts) == 161
+    assert {(v.state, v.findings, v.faults) for v in verdicts} == {("healthy", (), ())}
+    assert list(verdicts[-1].modes) == [1, 2, 3, 4]
+    assert list(verdicts[-1].indicator) == ["A1-A2", "A2-A3", "A3-A4", "A4-A5", "frequency"]
+
+
+@pytest.mark.parametrize("case", TEST_CASES[1:])
+def test_losses_are_sized(watch, case):
+    [verdict] = watch(*in_zones(case))
+    assert verdict.state == "damaged"
+    assert losses(verdict) == pytest.approx(case, abs=0.015)
+    assert told(verdict) == {
+        ("damage", zone.name) for zone, loss in zip(STRUCTURE.zones, case, strict=True) if loss
+    }
+    assert {finding.level for finding in verdict.findings} == {"critical" if max(case) > 0.3 else "warning"}
+
+
+def test_a_warm_day_is_no_damage(watch):
+    [verdict] = watch(uniform(0.04))
+    assert (verdict.state, verdict.findings) == ("healthy", ())
+    assert max(losses(verdict)) < 0.015
+    assert verdict.uniform_loss == pytest.approx(0.04, abs=0.003)
+
+
+def test_three_percent_of_gain_is_a_sensor_fault(watch):
+    [verdict] = watch(SensorFault(0, "A3", "gain", 0.03))
+    assert (verdict.state, faults(verdict), told(verdict)) == (
+        "healthy",
+        {("A3", "gain")},
+        {("sensor", "A3")},
+    )
+    assert max(losses(verdict)) < 0.015
+
+
+def test_frost_hides_no_damage(watch):
+    [verdict] = watch(uniform(-0.1), *in_zones([0, 0.4, 0]))
+    assert verdict.state == "damaged"
+    assert losses(verdict) == pytest.approx([0, 0.4, 0], abs=0.015)
+
+
+def test_frost_alone_is_unseen_weather(watch):
+    [verdict] = watch(uniform(-0.1))
+    assert (verdict.state, verdict.findings) == ("inconclusive", ())
+    assert "unseen weather" in verdict.reason
+
+
+def test_damage_outside_the_zones_is_placed_and_blames_none(watch):
+    [verdict] = watch(Damage(0, 8, 8.5, 0.3))
+    assert (verdict.state, verdict.zones, told(verdict)) == ("damaged", {}, {("damage", "")})
+    assert verdict.location_m == pytest.approx(8.25, abs=0.5)
+
+
+@pytest.mark.parametrize(("support", "kind", "severity"), [(2, "softened", 0.02), (1, "seized", 0.3)])
+def test_support_damage_is_named(watch, support, kind, severity):
+    [verdict] = watch(SupportDamage(0, support, kind, severity))
+    assert (verdict.zones, told(verdict)) == ({}, {("damage", f"support {support}")})
+    assert kind in verdict.reason
+
+
+def test_a_baseline_alone_detects(watch):
+    [verdict] = watch(Damage(0, 8, 8.5, 0.3), model=False)
+    assert (verdict.state, verdict.zones, verdict.location_m) == ("damaged", {}, None)
+
+
+@pytest.mark.parametrize(("loss", "at_s"), [(0.12, 0), (0.05, ONSET_S)], ids=["beyond range", "too fast"])
+def test_uniform_loss_is_not_put_down_to_the_weather(watch, loss, at_s):
+    verdict = watch(uniform(loss, at_s), seconds=at_s + 1600)[-1]
+    assert told(verdict) == {("stiffness", "")}
+    assert verdict.uniform_loss == pytest.approx(loss, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("sensor", "kind", "size", "named"),
+    [
+        ("A1", "gain", 1.0, {"A1"}),
+        ("A3", "polarity", 0, {"A3"}),
+        ("A1", "swap", "A2", {"A1", "A2"}),
+        ("A2", "skew", 0.02, {"A2"}),
+        ("A3", "dead", 0, {"A3"}),
+        ("A4", "noise", 2.0, {"A4"}),
+    ],
+)
+def test_a_sensor_that_fails_is_named_and_is_never_damage(watch, sensor, kind, size, named):
+    verdicts = watch(SensorFault(ONSET_S, sensor, kind, size), seconds=ONSET_S + 1300)
+    assert "damaged" not in {verdict.state for verdict in verdicts}
+    assert faults(verdicts[-1]) == {(name, kind) for name in named}
+    assert told(verdicts[-1]) == {("sensor", name) for name in named}
+
+
+@pytest.mark.parametrize(
+    "fault", [("A3", "dead"), ("A1", "swap", "A2"), ("A3", "gain", 0.05), ("A5", "polarity")]
+)
+def test_a_failed_sensor_masks_no_damage(watch, fault):
+    [verdict] = watch(SensorFault(0, *fault), *in_zones([0.4, 0, 0]))
+    assert losses(verdict) == pytest.approx([0.4, 0, 0], abs=0.02)
+    assert {("damage", "E7"), ("sensor", fault[0])} <= told(verdict)
+
+
+def test_a_swap_that_may_mirror_the_bridge_names_no_place(watch):
+    [verdict] = watch(SensorFault(0, "A2", "swap", "A4"), *in_zones([0.4, 0, 0]))
+    assert verdict.state == "damaged"
+    assert verdict.location_m is None or verdict.location_m < 11
+
+
+def test_sudden_damage_does_not_wait_for_the_window(watch):
+    verdicts = watch(*in_zones([0, 0.4, 0], ONSET_S), seconds=ONSET_S + 300)
+    assert told(verdicts[-1]) == {("damage", "E22")}
+    assert losses(verdicts[-1])[1] == pytest.approx(0.4, abs=0.04)
+    assert not any(verdict.findings for verdict in verdicts if verdict.time_ns <= ONSET_S * NS)
+
+
+def test_an_impact_alerts_at_once_and_is_followed_by_a_comparison(watch):
+    verdicts = watch(Impact(302, 9, 30_000), *in_zones([0.4, 0, 0], 302), seconds=1600)
+    assert (verdicts[0].time_ns, told(verdicts[0])) == (305 * NS, {("event", "strong motion")})
+    assert {("event", "before and after"), ("damage", "E7")} <= told(verdicts[-1])
+
+
+def test_lost_modes_and_silence_alert(watch, commissioning):
+    noise = [SensorFault(0, sensor, "noise", 1e4) for sensor in STRUCTURE.sensor_ids]
+    dead = [SensorFault(ONSET_S, sensor, "dead") for sensor in STRUCTURE.sensor_ids]
+    for events, seconds in ((noise, 2100), (dead, ONSET_S + 500)):
+        verdict = watch(*events, seconds=seconds)[-1]
+        assert verdict.state == "inconclusive"
+        assert ("silence", "modes") in told(verdict)
+    monitor = Monitor(STRUCTURE, *commissioning)
+    assert not monitor.tick(0) + monitor.tick(300 * NS)
+    assert [told(verdict) for verdict in monitor.tick(400 * NS)] == [{("silence", "")}]
+
+
+def test_a_short_recording_is_one_window_with_wider_bounds(watch):
+    [short], [full] = watch(*in_zones([0.4, 0, 0]), seconds=300), watch(*in_zones([0.4, 0, 0]))
+    assert short.zones["E7"].low < 0.4 < short.zones["E7"].high
+    assert short.zones["E7"].high - short.zones["E7"].low > full.zones["E7"].high - full.zones["E7"].low
+
+
+def test_modes_are_tracked_until_a_baseline_arrives_without_a_restart(commissioning):
+    monitor, states = Monitor(STRUCTURE), []
+    for reading in Bridge(STRUCTURE).stream(1700, seed=7).readings():
+        for verdict in monitor.feed(reading):
+            assert verdict.modes[1].frequency_hz == pytest.approx(9.4367, abs=0.005)
+            states.append(verdict.state)
+            monitor.commission(*commissioning)
+    assert states[0] == "learning"
+    assert states[-10:] == ["healthy"] * 10
+
+
+def test_z24_swapped_columns_are_a_sensor_fault_and_mask_no_damage(data_dir):
+    verdicts = z24_verdicts(data_dir)
+    assert [verdict.state for verdict in verdicts.values()] == ["healthy", "damaged"]
+    assert faults(verdicts["xc2_1"]) == {("S2", "swap"), ("S4", "swap")}
