@@ -96,7 +96,7 @@ def held_out_accuracy(drawn, seed):
         learning, held, bound = study.data_sets(exact, severities, MODES, noise, rng, whole)
         print(f"{exact.shape[1]} inputs with {label}, {split} held out (the paper reports 98.7 %):")
         study.print_score("Bayes", bound)
-        study.print_score("N1", train_classifier(learning, "N1", Search(1, 0, 4000), seed).score(held))
+        study.print_score("N1", train_classifier(learning, "N1", Search(1, 0, 8000), seed).score(held))
 
 
 def monitored(drawn, seed):

@@ -11,7 +11,7 @@ from spanwatch.models.pairing import Modes, follow, scaled
 
 ROUNDING = 1e-6  # the least error of anything
 ROWS_PER_CLASS = 80_000
-HELD_ROWS = 15_000
+HELD_ROWS = 10_000
 HEALTHY_GROUPS = 100
 
 
@@ -26,16 +26,33 @@ class Noise:
         sd, spread = self._scales(exact, count)
         return exact + sd * rng.normal(size=exact.shape) + spread * rng.uniform(-1, 1, exact.shape)
 
-    def log_likelihood(self, noisy, exact, count):
+    def log_likelihood(self, rows, exact, count):
+        """Of normalised `rows`. Each shape's lost scale is integrated out."""
         sd, spread = self._scales(exact, count)
-        distance = np.abs(noisy - exact)
-        density = (ndtr((spread - distance) / sd) - ndtr((-spread - distance) / sd)) / (2 * spread)
-        return np.log(density + 1e-300).sum(axis=1)
+        variance, sensors = sd**2 + spread**2 / 3, (len(exact) - count) // count
+        total = (
+            -((rows[:, :count] - exact[:count]) ** 2 / variance[:count] + np.log(variance[:count])).sum(
+                axis=1
+            )
+            / 2
+        )
+        scales = 1 + self.shape_cv * np.linspace(-1.5, 1.5, 7)
+        for mode in np.arange(count, len(exact)).reshape(count, sensors):
+            logs = (sensors - 1) * np.log(scales)[:, None]
+            for i in mode:
+                distance = np.abs(scales[:, None] * rows[:, i] - exact[i])
+                if spread[i] < sd[i]:  # the sum of both errors is all but Gaussian
+                    logs = logs - (distance**2 / variance[i] + np.log(2 * np.pi * variance[i])) / 2
+                else:
+                    inside = ndtr((spread[i] - distance) / sd[i]) - ndtr((-spread[i] - distance) / sd[i])
+                    logs = logs + np.log(inside / (2 * spread[i]) + 1e-300)
+            total += np.logaddexp.reduce(logs, axis=0)
+        return total
 
     def _scales(self, exact, count):
         is_shape = np.arange(exact.shape[-1]) >= count
         sd = np.where(is_shape, self.shape_cv, self.frequency_cv) * np.abs(exact) + ROUNDING
-        return sd, self.shape_spread * is_shape + ROUNDING
+        return sd, self.shape_spread * is_shape
 
 
 def features(modes, healthy):
@@ -66,7 +83,7 @@ def one_at_a_time(model, sensors, condition, healthy: Modes, elements, losses):
 def data_sets(exact, severities, count, noise, rng, by_scenario=True) -> tuple[Examples, Examples, Score]:
     """For learning and held out, in classes of equal size, and the Bayes classifier's score there.
 
-    That one knows the noise, every scenario and the shapes' scale, so only chance can beat it.
+    That one knows the noise and every scenario, so only chance can beat it.
     Unless whole scenarios are held out, only the noise is new in the held-out rows, as in the paper.
     """
     classes, rows = class_of(severities), ROWS_PER_CLASS
@@ -78,7 +95,7 @@ def data_sets(exact, severities, count, noise, rng, by_scenario=True) -> tuple[E
     examples = Examples(normalised(noisy, count), count, severities[drawn], groups)
     unseen = hold_out(examples, rng)
     held = rng.permutation(np.flatnonzero(unseen))[:HELD_ROWS]
-    likelihood = np.array([noise.log_likelihood(noisy[held], case, count) for case in exact])
+    likelihood = np.array([noise.log_likelihood(examples.features[held], case, count) for case in exact])
     likelihood = np.exp(likelihood - likelihood.max(axis=0))
     posterior = np.column_stack([likelihood[classes == i].mean(axis=0) for i in range(len(CLASSES))])
     bound = score(posterior / posterior.sum(axis=1, keepdims=True), examples.severities[held])

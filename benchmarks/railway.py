@@ -114,13 +114,13 @@ def monitored(drawn, real, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=100, help="those below 100 served in development")
-    parser.add_argument("--candidates", type=int, default=6, help="architectures; the paper tries 100")
+    parser.add_argument("--candidates", type=int, default=5, help="architectures; the paper tries 100")
     parser.add_argument("--only", choices=("classifiers", "monitor"))
     args = parser.parse_args()
     drawn = load_config(EXAMPLES / "railway.toml").structures[0]
     real = replace(drawn, beam=None, frame=twin_girder())
     if args.only != "monitor":
-        classifiers(drawn, real, Search(args.candidates, 300, 8000, folds=5), args.seed)
+        classifiers(drawn, real, Search(args.candidates, 500, 16_000, folds=5), args.seed)
     if args.only != "classifiers":
         monitored(drawn, real, args.seed)
 

@@ -21,13 +21,16 @@ WIDEST = 64
 
 @dataclass(frozen=True)
 class Architecture:
-    hidden: tuple[int, ...] = (30, 30)
-    activation: str = "tanh"
+    hidden: tuple[int, ...]
+    activation: str
+
+
+TRIED_FIRST = Architecture((30, 30), "tanh"), Architecture((30, 30), "relu")
 
 
 @dataclass(frozen=True)
 class Search:
-    candidates: int  # the default architecture, and random ones
+    candidates: int  # those of `TRIED_FIRST`, and then random ones
     fold_steps: int
     final_steps: int
     folds: int = 3
@@ -121,7 +124,8 @@ def train_classifier(
             architecture.activation,
         )
 
-    best, *others = [Architecture(), *(_draw(inputs.shape[1], rng) for _ in range(search.candidates - 1))]
+    drawn = (_draw(inputs.shape[1], rng) for _ in range(search.candidates))
+    best, *others = [*TRIED_FIRST, *drawn][: search.candidates]
     if others:
         best = min(
             best, *others, key=lambda each: sum(fitted(each, search.folds, search.fold_steps).fold_losses)
