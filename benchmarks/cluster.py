@@ -16,7 +16,7 @@ from spanwatch.fleet import Cluster, assess_files, train_fleet
 from spanwatch.models import archive
 from spanwatch.simulator.bridge import Bridge
 
-FILES, FILE_S, BRIDGES = 8, 4 * 3600, 4
+FILES, FILE_S, BRIDGES = 4, 3 * 3600, 2
 
 
 def compare(name: str, job: Callable[[Cluster], object]) -> None:

@@ -1,5 +1,6 @@
 """Follows the journal and gives each reading to its structure's watch."""
 
+import gc
 import time
 from collections.abc import Iterable
 from itertools import islice, takewhile
@@ -39,6 +40,7 @@ class Analysis:
                 self._feed(entries, stop)
         if stop.is_set():
             return
+        gc.freeze()  # else each full collection visits every model and module, and holds up the verdicts
         chores_due = 0.0
         while not stop.is_set():
             self._arrived.clear()
