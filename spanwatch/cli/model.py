@@ -17,7 +17,6 @@ from spanwatch.models.twin import measured_modes, model_of, pair, sensor_matrix
 from spanwatch.samples import Array
 from spanwatch.store.commissioning import baseline_path
 
-MOST_MODES = 20
 COLUMNS = {  # the key, and the heading
     "frequency_hz": "model, Hz",
     "measured_hz": "measured, Hz",
@@ -58,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
 def _modes(structure: Structure, condition: Array | None) -> Modes:
     model = model_of(structure)
     condition = model.intact() if condition is None else condition
-    return modes_of(model, sensor_matrix(model, structure), condition, MOST_MODES)
+    return modes_of(model, sensor_matrix(model, structure), condition)
 
 
 def _unit(shape: Array) -> Array:

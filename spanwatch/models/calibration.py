@@ -11,6 +11,7 @@ from spanwatch.samples import Array
 from spanwatch.structures.model import StructuralModel, Unknown
 
 FREQUENCY_SD, SHAPE_SD, GAIN_SD = 0.002, 0.003, 0.005  # what no model, and no sensor's data sheet, settles
+MOST_MODES = 30  # of the model; the sensors may see few of a frame's
 COSTLY = 400  # degrees of freedom
 MAX_FACTOR = 2.0  # on the stiffness of the whole
 MAX_MISFIT = 0.25
@@ -19,9 +20,9 @@ KEPT_DOUBT = 0.15  # of the misfit that calibration removed: other values may fi
 
 def calibrate(model: StructuralModel, sensors: Array, measured: Modes, error: Array) -> Pairing:
     """`sensors` reads the model's vectors, and `error` is the covariance of `measured` as a change vector."""
-    count, costly = 2 * len(measured.hz) + 4, len(model.mass) > COSTLY
+    costly = len(model.mass) > COSTLY
     condition, values, misfits = model.intact(), np.zeros(0), []
-    modelled = modes_of(model, sensors, condition, count)
+    modelled = modes_of(model, sensors, condition)
     rows, columns = match(measured, modelled)
     for depth in range(2 if costly else 3):
         require_alike(measured, modelled, len(rows) + (len(rows) > 1))  # calibration may yet bring one in
@@ -29,7 +30,7 @@ def calibrate(model: StructuralModel, sensors: Array, measured: Modes, error: Ar
         gap = _Gap(model, sensors, unknowns, measured, error, (rows, columns), condition)
         values = gap.least(np.pad(values, (0, len(unknowns) - len(values))), costly)
         condition, explained = gap.condition(values), gap.excess(values) <= 1
-        modelled, paired = modes_of(model, sensors, condition, count), len(rows)
+        modelled, paired = modes_of(model, sensors, condition), len(rows)
         rows, columns = match(measured, modelled)
         misfits.append(misfit(measured.subset(rows), modelled.subset(columns)) if len(rows) else np.inf)
         if explained and len(rows) == paired:
@@ -45,7 +46,7 @@ def calibrate(model: StructuralModel, sensors: Array, measured: Modes, error: Ar
     return Pairing(rows, columns, condition, float(np.hypot(misfits[-1], KEPT_DOUBT * misfits[0])), factors)
 
 
-def modes_of(model: StructuralModel, sensors: Array, condition: Array, count: int) -> Modes:
+def modes_of(model: StructuralModel, sensors: Array, condition: Array, count: int = MOST_MODES) -> Modes:
     hz, vectors = model.modes(condition, count)
     return Modes(hz, (sensors @ vectors).T)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.optimize import linear_sum_assignment
 
 from spanwatch.errors import InputError
@@ -13,6 +14,8 @@ MIN_MAC = 0.75
 MAX_GAP = 0.25  # in log frequency, beyond the shift that all modes share
 SHIFTS = np.linspace(-0.8, 0.8, 33)
 UNPAIRED = 0.5  # what a measured mode without a partner costs
+LOWEST = 8  # modes, which set the scale of a shape that can be seen
+CLOSE = 0.02  # in log frequency
 LEAST_SHARE = 0.6  # of the modes that could be paired
 
 
@@ -20,6 +23,13 @@ LEAST_SHARE = 0.6  # of the modes that could be paired
 class Modes:
     hz: Array
     shapes: Array  # modes × sensors
+
+    @property
+    def seen(self) -> Array:
+        """Which of a model's modes the sensors can see at all."""
+        sizes = np.linalg.norm(self.shapes, axis=1)
+        seen: Array = sizes > 0.03 * sizes[:LOWEST].max()
+        return seen
 
     def subset(self, numbers: Array) -> "Modes":
         return Modes(self.hz[numbers], self.shapes[numbers])
@@ -36,7 +46,7 @@ class Pairing:
 
 def match(measured: Modes, modelled: Modes) -> tuple[Array, Array]:
     """The numbers of the modes that belong together, whatever the model's overall stiffness."""
-    gaps, unlike = np.log(measured.hz[:, None] / modelled.hz), 1 - mac(measured.shapes, modelled.shapes)
+    gaps, unlike = np.log(measured.hz[:, None] / modelled.hz), 1 - _likeness(measured, modelled)
     trials = []
     for shift in SHIFTS:
         possible = (unlike < 1 - MIN_MAC) & (np.abs(gaps - shift) < MAX_GAP)
@@ -62,8 +72,7 @@ def misfit(measured: Modes, modelled: Modes) -> float:
 
 def require_alike(measured: Modes, modelled: Modes, paired: int) -> None:
     """Either side may have modes that the other lacks, as a beam lacks torsion, but most must pair."""
-    seen = np.linalg.norm(modelled.shapes, axis=1) > 0.05 * np.linalg.norm(modelled.shapes, axis=1).max()
-    possible = min(len(measured.hz), (seen & (modelled.hz < 1.1 * measured.hz.max())).sum())
+    possible = min(len(measured.hz), (modelled.seen & (modelled.hz < 1.1 * measured.hz.max())).sum())
     if paired < max(LEAST_SHARE * possible, min(2, len(measured.hz))):
         raise too_far(
             f"its modes at {_listed(modelled.hz[: len(measured.hz)])} Hz match only {paired} of the measured "
@@ -114,6 +123,18 @@ def scaled(shapes: Array, toward: Array) -> Array:
     """Each shape at the scale that brings it nearest to its partner."""
     nearest: Array = shapes * ((shapes * toward).sum(axis=1) / ((shapes**2).sum(axis=1) + 1e-300))[:, None]
     return nearest
+
+
+def _likeness(measured: Modes, modelled: Modes) -> Array:
+    """The MAC, except that the slightest unevenness mixes close modes, so any mixture of them will do."""
+    # Far above the measured modes, few sensors would find a likeness by chance.
+    seen = modelled.seen & (np.cumsum(modelled.seen) <= 2 * len(measured.hz) + 4)
+    alike = mac(measured.shapes, modelled.shapes) * seen
+    for i in np.flatnonzero(seen):
+        close = seen & (np.abs(np.log(modelled.hz / modelled.hz[i])) < CLOSE)
+        mixed = mac(measured.shapes, orth(modelled.shapes[close].T, rcond=0.1).T).sum(axis=1)
+        alike[:, i] += 0.9 * np.maximum(mixed - alike[:, i], 0)
+    return alike
 
 
 def _listed(hz: Array) -> str:

@@ -29,7 +29,7 @@ class BeamModel(StructuralModel):
     def __init__(self, beam: Beam) -> None:
         spans = np.array(beam.spans_m, float)
         usual = next((s for s in ELEMENT_SIZES_M if spans.sum() / s >= MIN_ELEMENTS), ELEMENT_SIZES_M[-1])
-        counts = np.maximum(np.round(spans / (beam.element_m or usual)).astype(int), 4)
+        counts = np.maximum(np.round(spans / min(beam.element_m or usual, spans.sum() / 20)).astype(int), 4)
         lengths = np.repeat(spans / counts, counts)
         self.nodes_m = np.concatenate([[0], np.cumsum(lengths)])
         self.elements, self.length_m = len(lengths), float(spans.sum())

@@ -6,7 +6,7 @@ from spanwatch.config.structure import Support
 from spanwatch.errors import InputError
 from spanwatch.models import calibration
 from spanwatch.models.calibration import calibrate, modes_of
-from spanwatch.models.pairing import Modes, Reference
+from spanwatch.models.pairing import Modes, Reference, match
 from spanwatch.models.twin import model_of, pair, sensor_matrix
 
 
@@ -59,6 +59,12 @@ def test_a_mode_that_the_model_lacks_stays_unpaired(three_span):
 def test_a_model_too_far_from_the_structure_is_refused(three_span, baseline, keys, reason):
     with pytest.raises(InputError, match=f"too far from the structure: .*{reason}.*Detection goes on"):
         pair(replace(three_span, beam=replace(three_span.beam, **keys)), baseline)
+
+
+def test_close_modes_pair_however_they_mix_and_one_that_no_sensor_sees_never_does():
+    measured = Modes(np.array([10, 10.1]), np.array([[1, 2, 0, 0], [0, 0, 1, 2.0]]))
+    shapes = np.array([[1e-3, 2e-3, 0, 0], [1, 2, 1, 2], [1, 2, -1, -2]])
+    assert match(measured, Modes(np.array([10, 10.3, 10.35]), shapes))[1].tolist() == [1, 2]
 
 
 def test_the_residual_is_in_no_change(three_span):
