@@ -49,8 +49,9 @@ def match(measured: Modes, modelled: Modes) -> tuple[Array, Array]:
     gaps, unlike = np.log(measured.hz[:, None] / modelled.hz), 1 - _likeness(measured, modelled)
     trials = []
     for shift in SHIFTS:
-        possible = (unlike < 1 - MIN_MAC) & (np.abs(gaps - shift) < MAX_GAP)
-        costs = np.where(possible, unlike + np.abs(gaps - shift), UNPAIRED)
+        gap = np.abs(gaps - shift)
+        possible = (unlike < 1 - MIN_MAC) & (gap < MAX_GAP)
+        costs = np.where(possible, unlike + gap + 0.1 * gap**2, UNPAIRED)  # the square keeps ties in order
         rows, columns = linear_sum_assignment(costs)
         kept = possible[rows, columns]
         trials.append((costs[rows, columns].sum() + 0.2 * abs(shift), rows[kept], columns[kept]))
