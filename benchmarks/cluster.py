@@ -16,7 +16,7 @@ from spanwatch.fleet import Cluster, assess_files, train_fleet
 from spanwatch.models import archive
 from spanwatch.simulator.bridge import Bridge
 
-FILES, FILE_S, BRIDGES = 4, 3 * 3600, 2
+FILES, FILE_S, BRIDGES = 4, 2 * 3600, 2
 
 
 def compare(name: str, job: Callable[[Cluster], object]) -> None:
@@ -24,7 +24,8 @@ def compare(name: str, job: Callable[[Cluster], object]) -> None:
     for workers in (1, 2):
         started = time.perf_counter()
         psutil.cpu_percent()
-        results.append(job(Cluster(workers)))
+        with threadpool_limits(1):  # again, now that torch has brought its threads
+            results.append(job(Cluster(workers)))
         seconds.append(time.perf_counter() - started)
         print(f"{name}, {workers} worker(s): {seconds[-1]:.1f} s; machine {psutil.cpu_percent():.0f} % busy")
     print(
@@ -39,7 +40,6 @@ def main() -> None:
         paths = [Path(folder, f"{number}.npy") for number in range(FILES)]
         for seed, path in enumerate(paths):
             np.save(path, Bridge(structure, "dense").samples(FILE_S, seed=seed))
-        compare("start-up", lambda cluster: list(cluster.map(abs, [1, 2])))
         compare(
             "assess",
             lambda c: [list(each.assessments) for each in assess_files(structure, baseline, model, paths, c)],
