@@ -1,4 +1,4 @@
-"""Errors of frequency beside pyOMA2 and KOMA, and the coverage of intervals: `python -m benchmarks.accuracy`."""
+"""Errors of frequency beside the peers, and the coverage of intervals: `python -m benchmarks.accuracy`."""
 
 import argparse
 from collections.abc import Callable

@@ -41,9 +41,8 @@ def main() -> None:
     for low, high in pairwise(hz):
         if np.nanmedian(high) < 1.02 * np.nanmedian(low):
             both = np.isfinite(low + high)
-            print(
-                f"  {np.nanmedian(low):.3f} {np.nanmedian(high):.3f} Hz {both.sum():4} {np.mean((low < high)[both]):.1%}"
-            )
+            medians = f"{np.nanmedian(low):.3f} {np.nanmedian(high):.3f} Hz"
+            print(f"  {medians} {both.sum():4} {np.mean((low < high)[both]):.1%}")
 
     for temperatures in (True, False):
         for learn in (3116, 2000):
@@ -51,7 +50,8 @@ def main() -> None:
             first = LAST_HEALTHY_ROW + 1 + alerts[LAST_HEALTHY_ROW:].argmax()
             print(
                 f"Z24's year, learning {learn} rows {'with' if temperatures else 'without'} temperatures: "
-                f"{alerts[:LAST_HEALTHY_ROW].sum()} false rows, alert at {first}, held for {alerts[LAST_ROW_IN_TIME - 1 :].mean():.1%}"
+                f"{alerts[:LAST_HEALTHY_ROW].sum()} false rows, alert at {first}, "
+                f"held for {alerts[LAST_ROW_IN_TIME - 1 :].mean():.1%}"
             )
     for name, verdict in z24_verdicts(data).items():
         print(f"{name} against xc1_1: {verdict.state}, index {verdict.change_index:.2f}, {verdict.faults}")

@@ -44,15 +44,14 @@ def main() -> None:
                 times["sliding"].append(cpu_s(update) / HOPS)
             mean, best = ({key: pick(values[1:]) for key, values in times.items()} for pick in (np.mean, min))
             for key in (*PEERS, "cold", "sliding")[: 3 + (samples.shape[1] == 5)]:
-                ratios = [min(by[peer] for peer in PEERS) / by[key] for by in (mean, best)]
-                print(
-                    f"  {key:8} mean {1000 * mean[key]:7.2f} ms {ratios[0]:6.1f} ×   best {1000 * best[key]:7.2f} ms {ratios[1]:6.1f} ×"
+                cells = (
+                    f"{label} {1000 * by[key]:7.2f} ms {min(by[peer] for peer in PEERS) / by[key]:6.1f} ×"
+                    for label, by in (("mean", mean), ("best", best))
                 )
+                print(f"  {key:8}", *cells, sep="   ")
     for length in (160_000, 1_600_000):
-        samples = THREE_SPAN.ambient(length, FS, 2)
-        print(
-            f"5 × {length:,}: {1000 * min(cpu_s(partial(spanwatch.identify, samples, FS)) for _ in range(5)):.1f} ms"
-        )
+        work = partial(spanwatch.identify, THREE_SPAN.ambient(length, FS, 2), FS)
+        print(f"5 × {length:,}: {1000 * min(cpu_s(work) for _ in range(5)):.1f} ms")
 
 
 def sliding_update() -> Callable[[], None]:

@@ -61,9 +61,7 @@ def main() -> None:
                 trial.delay_s(list(loss * zone), limit_s) for zone in np.eye(3) for _ in range(ONSETS)
             ]
     for loss, seconds in delays.items():
-        print(
-            f"A loss of {loss:.0%} alerts after (s, by zone and onset): {' '.join(f'{s:.0f}' for s in seconds)}"
-        )
+        print(f"A loss of {loss:.0%} alerts after, in s: {' '.join(f'{s:.0f}' for s in seconds)}")
 
 
 def sizing(trial: Trial, traffic: str, records: int) -> None:
@@ -77,8 +75,9 @@ def sizing(trial: Trial, traffic: str, records: int) -> None:
         ]
     errors, covered, truths = np.transpose(rows)
     print(
-        f"  {traffic} traffic: mean squared error {np.mean(errors**2):.1e}; intervals cover {covered.mean():.1%}, "
-        f"and {covered[truths > 0].mean():.1%} of real losses; {withheld} of {6 * records} withheld",
+        f"  {traffic} traffic: mean squared error {np.mean(errors**2):.1e}; "
+        f"intervals cover {covered.mean():.1%}, and {covered[truths > 0].mean():.1%} of real losses; "
+        f"{withheld} of {6 * records} withheld",
         flush=True,
     )
 
@@ -93,7 +92,7 @@ def placing(trial: Trial) -> None:
         wrong = {finding.subject for finding in verdict.findings} - {"", f"E{element}"}
         blamed += [f"{element} on {subject}" for subject in wrong]
     print(
-        f"  30 % in one element: {44 - len(missed)} of 44 placed within 1 m; missed {missed}; misblamed {blamed}",
+        f"  30 % in one element: {44 - len(missed)} of 44 placed; missed {missed}; misblamed {blamed}",
         flush=True,
     )
 

@@ -85,6 +85,12 @@ class Window:
         return float(np.count_nonzero(self.filled) * self._hop_s)
 
     @property
+    def stale(self) -> bool:
+        """Whether hops still come, but nothing usable has been in them for a while."""
+        recent = np.arange(self.last - self._patience, self.last + 1) % self._length
+        return not self.filled[recent].any()
+
+    @property
     def group_hops(self) -> int:
         return self._bands[0].group_hops
 

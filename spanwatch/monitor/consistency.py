@@ -41,7 +41,8 @@ def require_consistent(structure: Structure, baseline: Baseline, rows: list[Row]
         i = int(scores.argmax())
         raise InputError(
             f"inconsistent data: the modes jump in {rows[i].source}, in the window that begins after "
-            f"{history.seconds[:i].sum():.0f} s or the next, as they do with damage. Choose a period on one side of that"
+            f"{history.seconds[:i].sum():.0f} s or the next, as they do with damage. "
+            "Choose a period on one side of that"
         )
 
 

@@ -61,6 +61,8 @@ class Examiner:
         whole = not self._judged and window.seconds >= (self._hops - 1) * structure.hop_s
         if window.seconds < SHORTEST * structure.window_s and not whole:
             draft = replace(draft, reason="too little data since the last gap, fault or sudden change")
+        elif window.stale:
+            draft = replace(draft, reason="the samples that arrive cannot be used")
         elif seen := self._sight():
             draft = self._verdict(draft, *seen)
         else:

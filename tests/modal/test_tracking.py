@@ -8,7 +8,7 @@ SHAPES = simple_span([1, 2, 3, 4], 0.01, 6).shapes
 
 
 def identities(series, rng):
-    """Shuffle each identification, with noisy shapes of any sign and scale. Returns true and found identities."""
+    """Pairs of true and found identities, with the modes shuffled and their shapes noisy and rescaled."""
     orders = [rng.permutation(np.flatnonzero(np.isfinite(hz))) for hz, _ in series]
     shown = [
         (
