@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 EXTRA_ZONE = 8.0  # the χ² that each further damaged zone must explain
 TRUSTED_FLOOR = 0.5  # the part of the detector's floor that counts when explanations are compared
+SATURATED = 0.7  # the network has seen few greater losses, so it cannot size those
 UNSURE = 0.3  # the standard deviation of a zone's loss before anything is measured
 
 
@@ -59,7 +60,8 @@ class Locator:
         variance += (2 * self._misfit * losses * (1 - losses)) ** 2
         half_widths = self.model.half_widths(losses, variance)
         checked = self._checked(value, change.covariance + expectation.spread, losses, half_widths)
-        return replace(checked, probabilities=probabilities)
+        half_widths = np.maximum(half_widths, (1 - SATURATED) * (losses > SATURATED))
+        return replace(checked, half_widths=half_widths, probabilities=probabilities)
 
     def advise(self, change: Change, expectation: Expectation) -> Diagnosis:
         """Where no shape can be trusted, the frequencies still tell the class."""
