@@ -44,6 +44,7 @@ def run(folder: Path, window_s: int, kills: int, network: bool, seed: int = 0) -
         servers.publisher(broker) as client,
     ):
         tables = f"""
+            public_url = "http://127.0.0.1"  # the same in both runs, whose ports differ
             [mqtt]
             url = "{broker.url}"
             [influxdb]

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -6,8 +7,10 @@ import pytest
 import trustme
 from threadpoolctl import threadpool_limits
 
+from spanwatch.config import load_config
 from spanwatch.store.store import Store
 from tests import servers
+from tests.watched import watch
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,7 +36,19 @@ def store(tmp_path):
 def require(name):
     if not servers.program(name):
         give_up = pytest.fail if os.environ.get("SPANWATCH_REQUIRE_SERVERS") else pytest.skip
-        give_up(f"{name} is missing; `make servers` gets it")
+        give_up(f"{name} is missing; `make servers` gets the servers, and .ci/run the rest")
+    return servers.program(name)
+
+
+@pytest.fixture(scope="session")
+def watched_folder(tmp_path_factory):
+    return watch(tmp_path_factory.mktemp("watched")).parent
+
+
+@pytest.fixture
+def watched(watched_folder, tmp_path):
+    """The config of a copy of the bridge in `tests.watched`."""
+    return load_config(shutil.copytree(watched_folder, tmp_path / "watched") / "config.toml")
 
 
 @pytest.fixture

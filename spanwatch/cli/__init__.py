@@ -25,7 +25,8 @@ COMMANDS = {
     "simulate": "make synthetic data, to MQTT or to a file",
     "replay": "publish recordings to MQTT",
     "status": "show the present state",
-    "alerts": "list and close alerts",
+    "alerts": "list, acknowledge, silence and close alerts",
+    "report": "write a report for an engineer, or the results as CSV",
     "export": "write stored samples, such as those around an alert, to a file",
 }
 

@@ -16,7 +16,7 @@ from spanwatch.daemon.delivery import Undelivered
 from spanwatch.daemon.heartbeat import heartbeat_url
 from spanwatch.daemon.influx import Influx
 from spanwatch.daemon.metrics import Metrics
-from spanwatch.daemon.notify import recipients
+from spanwatch.daemon.notify import Recipient, recipients
 from spanwatch.errors import InputError
 from spanwatch.store.commissioning import load_commissioning, model_path
 from spanwatch.store.store import Store
@@ -36,6 +36,7 @@ class Result:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, default=15, help="to listen; 0 leaves the sensors out")
     parser.add_argument("--skew-ms", type=float, default=50, help="allowed between clocks (default 50)")
+    parser.add_argument("--notify", action="store_true", help="send a test to every recipient")
     parser.epilog = (
         "It can run beside the daemon. It exits with 2 for a bad config, and 1 for other problems."
     )
@@ -46,7 +47,9 @@ def run(args: argparse.Namespace) -> int:
     if not (0 <= args.seconds <= 3600 and args.skew_ms > 0):
         raise InputError("--seconds must be from 0 to 3600, and --skew-ms above 0")
     status = 0
-    for result in _results(replace(config, structures=structures), args.seconds, args.skew_ms / 1000):
+    for result in _results(
+        replace(config, structures=structures), args.seconds, args.skew_ms / 1000, args.notify
+    ):
         status = max(status, result.status)
         if args.json:
             facts = {key: getattr(result, key) for key in ("subject", "found", "problems", "cautions")}
@@ -58,8 +61,11 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _results(config: Config, seconds: float, skew_s: float) -> Iterator[Result]:
-    yield _tried("notifications", partial(_notifications, config))
+def _results(config: Config, seconds: float, skew_s: float, notify: bool) -> Iterator[Result]:
+    yield (notifications := _tried("notifications", partial(_notifications, config)))
+    if notify and not notifications.status:
+        for recipient in recipients(config.alerts, config.http.page_url):
+            yield _tried(recipient.name, partial(_test, recipient))
     yield _tried("state_dir", partial(_store, config))
     if config.influxdb:
         yield _tried("InfluxDB", partial(_influxdb, config.influxdb))
@@ -97,11 +103,15 @@ def _tried(subject: str, test: Callable[[], str]) -> Result:
 
 def _notifications(config: Config) -> str:
     people, heartbeat = recipients(config.alerts), heartbeat_url(config.alerts)
-    if not people and (
-        real := [structure.name for structure in config.structures if not structure.simulated]
-    ):
+    unheard = [s for s in config.structures if not any(each.hears(s.name, "warning") for each in people)]
+    if real := [structure.name for structure in unheard if not structure.simulated]:
         raise InputError(f"nobody would hear of an alert at {', '.join(real)}; add a URL to alerts.notify")
     return f"{len(people)} recipient(s), and {'a' if heartbeat else 'no'} heartbeat"
+
+
+def _test(recipient: Recipient) -> str:
+    recipient.test()
+    return "it accepted a test; see that it arrived"
 
 
 def _store(config: Config) -> str:

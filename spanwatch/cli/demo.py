@@ -20,7 +20,8 @@ from spanwatch.models.model import train
 from spanwatch.monitor.alerts import Notice
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.report.documents import alert_document
-from spanwatch.report.wording import clock_time, notification, percent
+from spanwatch.report.notification import notification
+from spanwatch.report.wording import clock_time, percent
 from spanwatch.samples import NS, Block, Reading
 from spanwatch.simulator.bridge import Damage, simulate
 from spanwatch.simulator.publisher import publish
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
         if notice and args.json:
             print_json(alert_document(notice.alert))
         elif notice:
-            print("\nALERT " + "\n".join(notification(notice)) + "\n", flush=True)
+            print("\nALERT " + "\n".join(notification(notice, daemon.url)) + "\n", flush=True)
         if not args.until_alert:
             log.info("watch the loss settle at %s; Ctrl-C ends the demo", daemon.url)
             traffic.result()
@@ -105,5 +106,5 @@ def _await_damage(config: Config, stopping: Event, traffic: Future[None]) -> Not
                 traffic.result()
             for alert in store.alerts(config.structures[0].name):
                 if alert.kind == "damage" and alert.told:
-                    return Notice(alert, "opened")
+                    return Notice(alert, "opened", store.evidence(alert))
     return None

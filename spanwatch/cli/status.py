@@ -3,11 +3,10 @@
 import argparse
 import sys
 import time
-from typing import Any
 
 from spanwatch.cli.common import chosen, print_json
 from spanwatch.monitor.alerts import DAEMON
-from spanwatch.report.documents import alert_document, assessment_document
+from spanwatch.report.documents import status_document
 from spanwatch.report.status import Status, status_of
 from spanwatch.report.wording import alert_text, clock_time, duration, verdict
 from spanwatch.store.store import Store
@@ -23,20 +22,11 @@ def run(args: argparse.Namespace) -> None:
         for structure in structures:
             status = status_of(structure, store, time.time())
             if args.json:
-                print_json(_document(status))
+                print_json(status_document(status))
             else:
                 print(_text(status))
         for alert in status_of(DAEMON, store, time.time()).open_alerts:
             print(alert_text(alert), file=sys.stderr if args.json else sys.stdout)
-
-
-def _document(status: Status) -> dict[str, Any]:
-    if status.assessment:
-        document = assessment_document(status.assessment)
-    else:
-        document = {"structure": status.structure.name, "state": "inconclusive", "reason": status.waiting_for}
-    alerts = [alert_document(alert) for alert in status.open_alerts]
-    return document | {"age_s": status.age_s, "stale": status.stale, "alerts": alerts}
 
 
 def _text(status: Status) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from spanwatch.config.loading import load_config
-from spanwatch.config.service import Alerts, Config, Http, InfluxDB, Mqtt, Retention
+from spanwatch.config.service import Alerts, Config, Http, InfluxDB, Mqtt, Retention, Route
 from spanwatch.config.source import Source
 from spanwatch.config.structure import Beam, Sensor, Structure, Zone
 
@@ -16,6 +16,7 @@ __all__ = [
     "InfluxDB",
     "Mqtt",
     "Retention",
+    "Route",
     "Sensor",
     "Source",
     "Structure",

@@ -1,8 +1,9 @@
 """The keys that describe the daemon and what it talks to."""
 
-from typing import Literal
+import socket
+from typing import Annotated, Literal
 
-from msgspec import field
+from msgspec import Meta, field
 
 from spanwatch.config.structure import Structure
 from spanwatch.config.tables import Positive, Table
@@ -12,6 +13,7 @@ class Mqtt(Table, frozen=True):
     url: str = "mqtt://127.0.0.1:1883"
     version: Literal["5", "3.1.1"] = "5"
     messages_per_sensor_s: Positive = 250.0
+    publish_state: bool = True
 
 
 class InfluxDB(Table, frozen=True):
@@ -23,16 +25,34 @@ class InfluxDB(Table, frozen=True):
 
 class Http(Table, frozen=True):
     listen: str = "127.0.0.1:9470"
+    public_url: str | None = None
 
     @property
     def address(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")
         return host, int(port)
 
+    @property
+    def page_url(self) -> str:
+        """Where people reach the status page."""
+        host, port = self.address
+        return self.public_url or f"http://{socket.gethostname() if host == '0.0.0.0' else host}:{port}"
+
+
+class Route(Table, frozen=True):
+    """Recipients of some of the alerts."""
+
+    name: str
+    notify: tuple[str, ...] = ()
+    level: Literal["warning", "critical"] = "warning"  # the lowest
+    structures: tuple[str, ...] = ()  # none means all
+
 
 class Alerts(Table, frozen=True):
     notify: tuple[str, ...] = ()
     heartbeat: str | None = None
+    routes: tuple[Route, ...] = ()
+    repeat_s: Annotated[float, Meta(ge=10)] = 1800.0
 
 
 class Retention(Table, frozen=True):

@@ -20,6 +20,9 @@ def inconsistencies(config: Config) -> Iterator[str]:
     for index, url in enumerate(config.alerts.notify):
         if "://" not in url:
             yield f'alerts.notify[{index}]: not a URL; write an Apprise URL such as "json://HOST/PATH"'
+    if config.http.public_url and not re.fullmatch(r"https?://[^\s@?#]+", config.http.public_url):
+        yield 'http.public_url: write it as "https://HOST/PATH", without a password or a query'
+    yield from _routes(config)
     if not config.structures:
         yield "structures: is empty; add a [[structures]] table"
     yield from name_problems("structures[{}].name", [structure.name for structure in config.structures])
@@ -28,6 +31,15 @@ def inconsistencies(config: Config) -> Iterator[str]:
             yield f"structures[{index}].{problem}"
         for problem in _sources(structure):
             yield f"structures[{index}].{problem}"
+
+
+def _routes(config: Config) -> Iterator[str]:
+    names, known = [route.name for route in config.alerts.routes], {s.name for s in config.structures}
+    for index, route in enumerate(config.alerts.routes):
+        if not re.fullmatch(r"[a-z][a-z0-9_]*", route.name) or route.name in names[:index]:
+            yield f"alerts.routes[{index}].name: give each route its own, of small letters, digits and _"
+        for unknown in sorted(set(route.structures) - known):
+            yield f"alerts.routes[{index}].structures: there is no structure {unknown!r}; mend the name"
 
 
 def _sources(structure: Structure) -> Iterator[str]:

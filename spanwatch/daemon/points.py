@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from influxdb_client.client.write.point import Point
 
 from spanwatch.config import Structure
-from spanwatch.monitor.alerts import Alert
+from spanwatch.monitor.alerts import Alert, is_silent
 from spanwatch.monitor.assessment import Assessment
 
 Fields = Mapping[str, float | str | bool | None]
@@ -27,13 +27,12 @@ def assessment_lines(assessment: Assessment, structure: Structure | None) -> Ite
         )
     for number, mode in assessment.modes.items():
         fields = {name: getattr(mode, name) for name in ("frequency_hz", "frequency_sd_hz", "damping_ratio")}
-        yield line("modes", fields, mode=str(number))
+        yield line("modes", fields | {"temperature_c": assessment.temperature_c}, mode=str(number))
     if assessment.indicator:
         yield line("fre_grarmsc1", assessment.indicator)
-    silent = any((finding.kind, finding.subject) == ("silence", "") for finding in assessment.findings)
     for sensor in structure.sensor_ids if structure else ():
         faults = ",".join(fault.kind for fault in assessment.faults if fault.sensor == sensor)
-        faults = faults or ("silent" if silent else "")
+        faults = faults or ("silent" if is_silent(assessment) else "")
         yield line("sensor_health", {"ok": not faults, "faults": faults}, sensor=sensor)
 
 

@@ -22,6 +22,8 @@ from spanwatch.daemon.influx import Influx
 from spanwatch.daemon.intake import Intake
 from spanwatch.daemon.metrics import Metrics
 from spanwatch.daemon.notify import recipients
+from spanwatch.daemon.reminders import Reminders
+from spanwatch.daemon.states import publish_states
 from spanwatch.daemon.web import Web
 from spanwatch.store.store import Store
 
@@ -39,7 +41,7 @@ class Daemon:
 
     def __enter__(self) -> Self:
         config, metrics, arrived = self._config, self.metrics, Event()
-        people, heartbeat = recipients(config.alerts), heartbeat_url(config.alerts)
+        people, heartbeat = recipients(config.alerts, config.http.page_url), heartbeat_url(config.alerts)
         if not people and not all(structure.simulated for structure in config.structures):
             log.warning("alerts.notify is empty, so nobody will be told of an alert")
         destinations: list[Destination] = [*people]
@@ -63,10 +65,13 @@ class Daemon:
                 Analysis(config, open_store(), metrics, health, arrived).run,
                 Intake(config, store, metrics, health, arrived).run,
                 Housekeeping(config, open_store(), metrics, health.disk, people).run,
+                Reminders(config, open_store(), health.disk).run,
                 web.run,
                 partial(tell_systemd, health),
                 *(partial(deliver, each, open_store().outbox, metrics, health) for each in destinations),
             ]
+            if config.mqtt.publish_state:
+                jobs.append(partial(publish_states, config, open_store(), health.subscribed))
             if heartbeat:
                 jobs.append(partial(ping, heartbeat, health, [each.name for each in people], metrics))
             pool = stack.enter_context(ThreadPoolExecutor(len(jobs)))

@@ -15,7 +15,7 @@ from spanwatch.daemon.pipeline import Pipeline
 from spanwatch.monitor.alerts import Notice
 from spanwatch.monitor.assessment import Assessment, Finding, State
 from spanwatch.monitor.monitor import Monitor
-from spanwatch.report.wording import notification
+from spanwatch.report.notification import notification
 from spanwatch.samples import NS
 from spanwatch.store.commissioning import baseline_path, load_commissioning, model_path
 from spanwatch.store.journal import Entry

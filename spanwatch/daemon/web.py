@@ -2,11 +2,14 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event
 from typing import Any, get_args
+from urllib.parse import parse_qsl
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -43,15 +46,21 @@ class Web(ThreadingHTTPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.exception("the HTTP request from %s failed", client_address[0])
 
-    def respond(self, path: str) -> Response:
-        routes = {"/": self._page, "/metrics": self._prometheus, "/healthz": self._healthz}
+    def respond(self, target: str) -> Response:
+        path, _, query = target.partition("?")
+        page = partial(self._page, dict(parse_qsl(query)))
+        routes: dict[str, Callable[[Store], Response]] = {
+            "/": page,
+            "/metrics": self._prometheus,
+            "/healthz": self._healthz,
+        }
         if path not in routes:
             return HTTPStatus.NOT_FOUND, "text/plain", b"There are /, /metrics and /healthz.\n"
         with Store(self._config.state_dir) as store:
             return routes[path](store)
 
-    def _page(self, store: Store) -> Response:
-        page = status_page(self._config.structures, store, time.time(), self._health.subscribed.is_set())
+    def _page(self, query: dict[str, str], store: Store) -> Response:
+        page = status_page(self._config, store, time.time(), self._health.subscribed.is_set(), query)
         return HTTPStatus.OK, "text/html; charset=utf-8", page.encode()
 
     def _prometheus(self, store: Store) -> Response:
@@ -75,7 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        status, content_type, body = self.server.respond(self.path.partition("?")[0])
+        status, content_type, body = self.server.respond(self.path)
         with suppress(ConnectionError):  # the browser has gone
             self.send_response(status)
             self.send_header("Content-Type", content_type)

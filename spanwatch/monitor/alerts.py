@@ -17,11 +17,11 @@ MATERIAL_SHARE = 0.25  # this share of the loss last reported
 # Alerts about the daemon itself go under a name that no structure can have. They clear after 15 minutes.
 DAEMON, DISK = Structure("#daemon", 1, (), window_s=3600), "disk"
 
-News = Literal["opened", "located", "worsened"]
+News = Literal["opened", "located", "worsened", "unacknowledged"]
 
 
 class Alert(Struct, frozen=True):
-    """Times are the samples' own, but for a close by hand."""
+    """Times are the samples' own, but for what a person does."""
 
     id: int | None  # None until it is stored
     structure: str
@@ -32,6 +32,9 @@ class Alert(Struct, frozen=True):
     told_ns: int = 0
     closed_ns: int | None = None
     close_reason: str | None = None
+    acknowledged_ns: int | None = None
+    silenced_until_ns: int | None = None  # the daemon clears it when the time has come
+    note: str | None = None  # of whoever acknowledged or silenced it
 
     @property
     def kind(self) -> str:
@@ -43,6 +46,7 @@ class Notice(Struct, frozen=True):
 
     alert: Alert
     news: News
+    assessment: Assessment | None = None  # the evidence
 
 
 def review(
@@ -79,8 +83,14 @@ def review(
                 alert = replace(alert, closed_ns=now, close_reason="cleared by itself")
             elif news := _news(structure, alert, now):
                 alert = replace(alert, told=alert.finding, told_ns=now)
+                alert = replace(alert, acknowledged_ns=None, silenced_until_ns=None, note=None)
         if alert not in alerts:
             yield alert, news
+
+
+def is_silent(assessment: Assessment) -> bool:
+    """Whether no sensor sends."""
+    return any((finding.kind, finding.subject) == ("silence", "") for finding in assessment.findings)
 
 
 def _worst(findings: Sequence[Finding]) -> list[Finding]:
@@ -115,6 +125,8 @@ def _news(structure: Structure, alert: Alert, now: int) -> News | None:
         return None if wait else "opened"
     if _escalated(alert.told, finding):
         return "worsened"
+    if alert.silenced_until_ns is not None:
+        return None
     if finding.subject != alert.told.subject:
         return "located"
     # A loss can take a window to show in full, so that is how long to wait for its size.

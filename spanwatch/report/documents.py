@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 
 from spanwatch.monitor.alerts import Alert
 from spanwatch.monitor.assessment import Assessment
+from spanwatch.report.status import Status
 from spanwatch.report.wording import iso_time
 
 
@@ -24,6 +25,22 @@ def alert_document(alert: Alert) -> dict[str, Any]:
         "open": alert.closed_ns is None,
         "opened": iso_time(alert.opened_ns),
         "last_seen": iso_time(alert.seen_ns),
-        "closed": None if alert.closed_ns is None else iso_time(alert.closed_ns),
+        "acknowledged": _time(alert.acknowledged_ns),
+        "silenced_until": _time(alert.silenced_until_ns),
+        "note": alert.note,
+        "closed": _time(alert.closed_ns),
         "close_reason": alert.close_reason,
     }
+
+
+def status_document(status: Status) -> dict[str, Any]:
+    if status.assessment:
+        document = assessment_document(status.assessment)
+    else:
+        document = {"structure": status.structure.name, "state": "inconclusive", "reason": status.waiting_for}
+    alerts = [alert_document(alert) for alert in status.open_alerts]
+    return document | {"age_s": status.age_s, "stale": status.stale, "alerts": alerts}
+
+
+def _time(time_ns: int | None) -> str | None:
+    return None if time_ns is None else iso_time(time_ns)

@@ -1,74 +1,45 @@
-"""The live status page."""
+"""The live status page: the fleet, and one structure in full."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from spanwatch.config import Structure
+from spanwatch.config import Config
 from spanwatch.monitor.alerts import DAEMON
-from spanwatch.monitor.assessment import Assessment
-from spanwatch.report import wording
-from spanwatch.report.plots import Axis
+from spanwatch.report.figures import Evidence
+from spanwatch.report.rendering import render
 from spanwatch.report.status import Status, status_of
 from spanwatch.samples import NS
+from spanwatch.store.commissioning import baseline_path
 from spanwatch.store.store import Store
 
-HISTORY_NS = 86_400 * NS
+PERIODS_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 HISTORY_POINTS = 240
 
-_templates = Environment(
-    loader=PackageLoader("spanwatch.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+
+def status_page(
+    config: Config, store: Store, now_s: float, connected: bool, query: Mapping[str, str] = {}
+) -> str:
+    """`query` may name the `structure` and the `period`. By default it shows the one that needs most care."""
+    fleet = sorted((status_of(structure, store, now_s) for structure in config.structures), key=_calm)
+    status = next((each for each in fleet if each.structure.name == query.get("structure")), fleet[0])
+    period = query["period"] if query.get("period") in PERIODS_DAYS else "day"
+    structure, end_ns = status.structure, status.assessment.time_ns if status.assessment else 0
+    results = store.results(structure.name, end_ns - PERIODS_DAYS[period] * 86_400 * NS, end_ns)
+    history = results.spread(HISTORY_POINTS)
+    return render(
+        "status.html",
+        fleet=fleet,
+        status=status,
+        evidence=Evidence(structure, status.assessment, history, baseline_path(config, structure)),
+        closed=[alert for alert in store.alerts(structure.name) if alert.closed_ns is not None],
+        periods=PERIODS_DAYS,
+        period=period,
+        own=status_of(DAEMON, store, now_s).open_alerts,
+        connected=connected,
+        now_ns=round(now_s * NS),
+    )
 
 
-@dataclass(frozen=True)
-class Deck:
-    along: Axis
-    loss: Axis  # in per cent
-    supports_m: list[float]
-
-
-@dataclass(frozen=True)
-class Trend:
-    mode: int
-    frequency: Axis
-    points: list[tuple[float, float]]  # the place in time, in per cent, and the frequency
-
-
-def status_page(structures: Sequence[Structure], store: Store, now_s: float, connected: bool) -> str:
-    sections = []
-    for structure in structures:
-        status = status_of(structure, store, now_s)
-        end_ns = status.assessment.time_ns if status.assessment else 0
-        history = store.history(structure.name, end_ns - HISTORY_NS, end_ns, HISTORY_POINTS)
-        sections.append((status, _deck(status), history, _trends(history)))
-    page = _templates.get_template("status.html")
-    own = status_of(DAEMON, store, now_s).open_alerts
-    return page.render(sections=sections, own=own, connected=connected, now_ns=round(now_s * NS), say=wording)
-
-
-def _deck(status: Status) -> Deck:
-    structure = status.structure
-    supports = structure.supports_m
-    places = [*supports, *map(structure.place_m, structure.sensors)]
-    places += [end for zone in structure.watched_zones for end in (zone.from_m, zone.to_m)]
-    margin = 0.02 * (max(places) - min(places)) or 1.0
-    losses = list(status.assessment.zones.values()) if status.assessment else []
-    top = 118 * max([0.2, *(loss.high for loss in losses)])
-    return Deck(Axis(min(places) - margin, max(places) + margin), Axis(top, 0), supports)
-
-
-def _trends(history: Sequence[Assessment]) -> list[Trend]:
-    if len(history) < 2:
-        return []
-    time = Axis(history[0].time_ns, history[-1].time_ns)
-    trends = []
-    for mode in sorted({mode for assessment in history for mode in assessment.modes}):
-        points = [(time.at(a.time_ns), a.modes[mode].frequency_hz) for a in history if mode in a.modes]
-        trends.append(Trend(mode, Axis.upward((hz for _, hz in points), 0.005 * points[0][1]), points))
-    return trends
+def _calm(status: Status) -> tuple[bool, ...]:
+    state, alerts = status.assessment and status.assessment.state, status.open_alerts
+    critical = any(alert.finding.level == "critical" for alert in alerts)
+    return not critical, state != "damaged", not status.stale, not alerts, state == "healthy"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from spanwatch.config import Structure
-from spanwatch.monitor.alerts import Alert
+from spanwatch.monitor.alerts import SELF_CLEARING, Alert
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.report.wording import duration
 from spanwatch.store.store import Store
@@ -17,16 +17,11 @@ class Status:
     assessment: Assessment | None
     age_s: float | None  # since the verdict was given, by this machine's clock
     receiving: bool
-    alerts: list[Alert]  # oldest first
-
-    @property
-    def open_alerts(self) -> list[Alert]:
-        return [alert for alert in self.alerts if alert.closed_ns is None]
+    open_alerts: list[Alert]  # the gravest first
 
     @property
     def stale(self) -> bool:
-        allowed_s = 2 * self.structure.hop_s + self.structure.lateness_s + LONGEST_PACKET_S
-        return self.age_s is not None and self.age_s > allowed_s
+        return self.age_s is not None and self.age_s > longest_pause_s(self.structure)
 
     @property
     def waiting_for(self) -> str:
@@ -36,8 +31,15 @@ class Status:
         return "No samples have arrived."
 
 
+def longest_pause_s(structure: Structure) -> float:
+    """Between two verdicts, while all is well."""
+    return 2 * structure.hop_s + structure.lateness_s + LONGEST_PACKET_S
+
+
 def status_of(structure: Structure, store: Store, now_s: float) -> Status:
     latest = store.latest(structure.name)
     assessment, age_s = (latest.assessment, now_s - latest.recorded_s) if latest else (None, None)
     receiving = store.journal.has_readings(structure.name)
-    return Status(structure, assessment, age_s, receiving, store.alerts(structure.name))
+    alerts = store.open_alerts(structure.name)
+    alerts.sort(key=lambda alert: (alert.finding.level != "critical", alert.kind in SELF_CLEARING))
+    return Status(structure, assessment, age_s, receiving, alerts)

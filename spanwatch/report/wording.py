@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from spanwatch.monitor.alerts import DISK, SELF_CLEARING, Alert, Notice
+from spanwatch.monitor.alerts import DISK, Alert
 from spanwatch.monitor.assessment import Advice, Assessment, Finding, Loss
 from spanwatch.samples import NS
 
@@ -70,29 +70,17 @@ def verdict(assessment: Assessment) -> str:
     return "; ".join(parts)
 
 
+def handling(alert: Alert) -> list[str]:
+    """What people have done about it."""
+    if alert.closed_ns is not None:
+        return [f"closed {clock_time(alert.closed_ns)}: {alert.close_reason}"]
+    times = {"acknowledged": alert.acknowledged_ns, "silenced until": alert.silenced_until_ns}
+    done = [f"{what} {clock_time(time_ns)}" for what, time_ns in times.items() if time_ns is not None]
+    return [", ".join(done) + (f": {alert.note}" if alert.note else "")] if done else []
+
+
 def alert_text(alert: Alert) -> str:
     finding = alert.finding
     text = f"alert {alert.id}, {finding.level}, opened {clock_time(alert.opened_ns)}: "
-    text += f"{alert.structure}, {headline(finding)}\n    {finding.summary}"
-    if alert.closed_ns is not None:
-        text += f"\n    closed {clock_time(alert.closed_ns)}: {alert.close_reason}"
-    return text
-
-
-def notification(notice: Notice) -> tuple[str, str]:
-    """The title and the body. The body stands alone, since some services drop the title."""
-    alert, finding = notice.alert, notice.alert.finding
-    lines = [sentence(finding.summary), f"Structure: {alert.structure}"]
-    if finding.kind == "damage":
-        lines.append(f"Zone: {finding.subject or 'none identified'}")
-    if finding.loss is not None:
-        lines.append(f"Loss of stiffness: {percent(finding.loss)}")
-    lines.append(f"Time: {clock_time(alert.seen_ns)}")
-    if alert.id is None:
-        lines.append("This alert could not be stored.")
-    elif finding.kind in SELF_CLEARING:
-        lines.append(f"Alert {alert.id} clears by itself once the cause has gone.")
-    else:
-        lines.append(f"Alert {alert.id} stays open until: spanwatch alerts close {alert.id} --reason TEXT")
-    news = "" if notice.news == "opened" else f", {notice.news}"
-    return f"{alert.structure}: {headline(finding)} ({finding.level}{news})", "\n".join(lines)
+    text += f"{alert.structure}, {headline(finding)}"
+    return "\n    ".join([text, finding.summary, *handling(alert)])

@@ -18,6 +18,7 @@ from spanwatch.samples import NS, Stream
 from spanwatch.store.database import connect, pack, transaction
 from spanwatch.store.journal import Journal
 from spanwatch.store.outbox import Outbox
+from spanwatch.store.results import Results
 from spanwatch.store.retention import Space
 
 UPKEEP_EXCERPT_S = 120  # on each side of an alert about the sensors; the others keep a window
@@ -98,33 +99,45 @@ class Store:
         row = self._db.execute(query, (structure_name,)).fetchone()
         return Latest(row[0], row[1], row[2], msgpack.decode(row[3], type=Assessment)) if row else None
 
-    def history(self, structure_name: str, from_ns: int, to_ns: int, points: int) -> list[Assessment]:
-        """At most `points` results, spread evenly over the part of the period that has any."""
-        period = "WHERE structure = :name AND time_ns BETWEEN :from AND :to"
-        query = f"""SELECT assessment, time_ns FROM hourly_results {period}
-                    UNION ALL SELECT assessment, time_ns FROM results {period} ORDER BY time_ns LIMIT 1"""
-        found: list[Assessment] = []
-        while row := self._db.execute(
-            query, {"name": structure_name, "from": from_ns, "to": to_ns}
-        ).fetchone():
-            found.append(msgpack.decode(row[0], type=Assessment))
-            remaining = max(points - len(found), 1)
-            from_ns = found[-1].time_ns + max((to_ns - found[-1].time_ns) // remaining, 1)
-        return found
+    def results(self, structure_name: str, from_ns: int, to_ns: int) -> Results:
+        return Results(self._db, structure_name, from_ns, to_ns)
 
     def alerts(self, structure_name: str) -> list[Alert]:
         """Open and closed, oldest first."""
         return self._alerts("structure = ?", structure_name)
 
+    def open_alerts(self, structure_name: str) -> list[Alert]:
+        return self._alerts("structure = ? AND closed_ns IS NULL", structure_name)
+
+    def evidence(self, alert: Alert) -> Assessment | None:
+        """The last verdict that bore the alert out."""
+        return self.results(alert.structure, alert.seen_ns, alert.seen_ns).first()
+
     def close_alert(self, alert_id: int, reason: str) -> Alert:
         with transaction(self._db):
-            found = self._alerts("id = ?", alert_id)
-            if not found or found[0].closed_ns is not None:
-                raise InputError(f"there is no open alert {alert_id}; `spanwatch alerts` lists them")
-            closed_ns = max(time.time_ns(), found[0].seen_ns)
-            alert = self._save(replace(found[0], closed_ns=closed_ns, close_reason=reason))
+            alert = self._open_alert(alert_id)
+            closed_ns = max(time.time_ns(), alert.seen_ns)
+            alert = self.save_alert(replace(alert, closed_ns=closed_ns, close_reason=reason))
             self.outbox.put(alert)
         return alert
+
+    def acknowledge_alert(self, alert_id: int, note: str | None) -> Alert:
+        with transaction(self._db):
+            alert = self._open_alert(alert_id)
+            return self.save_alert(replace(alert, acknowledged_ns=time.time_ns(), note=note or alert.note))
+
+    def silence_alert(self, alert_id: int, seconds: float, note: str | None) -> Alert:
+        """For no time at all, it ends a silence."""
+        with transaction(self._db):
+            alert = self._open_alert(alert_id)
+            until_ns = time.time_ns() + round(seconds * NS) if seconds else None
+            return self.save_alert(replace(alert, silenced_until_ns=until_ns, note=note or alert.note))
+
+    def save_alert(self, alert: Alert) -> Alert:
+        row = (alert.id, alert.structure, alert.seen_ns, alert.closed_ns, pack(alert))
+        return replace(
+            alert, id=self._db.execute("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?)", row).lastrowid
+        )
 
     def periods(self, structure_name: str) -> list[Period]:
         query = "SELECT from_ns, to_ns, alert_id FROM periods WHERE structure = ? ORDER BY from_ns"
@@ -148,9 +161,9 @@ class Store:
                 "structure = ? AND (closed_ns IS NULL OR seen_ns > ?)", structure.name, since_ns
             )
             for change, news in review(structure, recent, assessment):
-                alert = self._save(change)
+                alert = self.save_alert(change)
                 if news:
-                    notices.append(Notice(alert, news))
+                    notices.append(Notice(alert, news, assessment))
                     self.outbox.put(notices[-1])
                 if news or alert.closed_ns == assessment.time_ns:
                     self.outbox.put(alert)
@@ -167,8 +180,7 @@ class Store:
         rows = self._db.execute(f"SELECT id, alert FROM alerts WHERE {condition} ORDER BY id", values)
         return [replace(msgpack.decode(alert, type=Alert), id=id) for id, alert in rows]
 
-    def _save(self, alert: Alert) -> Alert:
-        row = (alert.id, alert.structure, alert.seen_ns, alert.closed_ns, pack(alert))
-        return replace(
-            alert, id=self._db.execute("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?)", row).lastrowid
-        )
+    def _open_alert(self, alert_id: int) -> Alert:
+        if 0 < alert_id < 2**63 and (found := self._alerts("id = ? AND closed_ns IS NULL", alert_id)):
+            return found[0]
+        raise InputError(f"there is no open alert {alert_id}; `spanwatch alerts` lists them")

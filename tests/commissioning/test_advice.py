@@ -1,6 +1,6 @@
 import time
 
-from spanwatch.config import EXAMPLES, load_config
+from spanwatch.config import EXAMPLES, Config, load_config
 from spanwatch.daemon.points import assessment_lines
 from spanwatch.monitor.assessment import Advice, Assessment, Loss
 from spanwatch.report.page import status_page
@@ -17,6 +17,6 @@ def test_the_advice_is_published_beside_the_losses():
 
 def test_a_frames_page_shows_the_advice_which_raises_no_alert(store):
     assert not store.record(FRAME, [VERDICT], 0, None)
-    page = status_page([FRAME], store, time.time(), connected=True)
+    page = status_page(Config((FRAME,)), store, time.time(), connected=True)
     for fact in ("along the height", "severe (50.0 %, uncertain)", "C4 at 3.6 m"):
         assert fact in page

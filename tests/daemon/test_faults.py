@@ -51,6 +51,6 @@ def test_a_disk_that_takes_no_writes_is_reported_and_nothing_is_lost(tmp_path, m
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (most, most))
         expected = list(assess(structure, None, None, stream))
         eventually(lambda: (latest := store.latest(structure.name)) and latest.assessment == expected[-1])
-        assert store.history(structure.name, START_NS, START_NS + 400 * NS, 10_000) == expected
+        assert list(store.results(structure.name, START_NS, START_NS + 400 * NS)) == expected
         eventually(daemon.ready)
         assert daemon.stop() == 0

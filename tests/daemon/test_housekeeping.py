@@ -36,12 +36,12 @@ def keep_house(store, tmp_path):
 def test_the_budget_takes_old_samples_quietly_and_results_with_an_alert(store, keep_house):
     assert not keep_house(0.010)
     assert 8e6 < store.space.used_bytes() <= 9e6
-    assert len(store.history("bridge", 0, 3000 * NS, 10**6)) == 3000
+    assert len(list(store.results("bridge", 0, 3000 * NS))) == 3000
     [summary] = keep_house(0.003)
     assert "retention.disk_gb_per_structure" in summary
     assert store.space.used_bytes() <= 2.7e6
     assert store.journal.last_id() == 20_000
-    assert "out of disk space" in status_page([STRUCTURE], store, 0, connected=True)
+    assert "out of disk space" in status_page(Config((STRUCTURE,)), store, 0, connected=True)
 
 
 def test_a_full_disk_drops_the_ballast_and_makes_room_inside_the_file(

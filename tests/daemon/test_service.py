@@ -29,7 +29,7 @@ def configured(folder, broker, *structures):
 
 
 def results(store, structure):
-    return {a.time_ns: a for a in store.history(structure.name, START_NS, END_NS, 10_000)}
+    return {a.time_ns: a for a in store.results(structure.name, START_NS, END_NS)}
 
 
 def test_one_failing_structure_raises_an_alert_and_leaves_the_other_running(

@@ -2,7 +2,7 @@ import time
 
 from msgspec.structs import replace
 
-from spanwatch.config import EXAMPLES, Sensor, Zone, load_config
+from spanwatch.config import EXAMPLES, Config, Sensor, Zone, load_config
 from spanwatch.modal.results import Fault, Mode
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
 from spanwatch.report.page import status_page
@@ -31,7 +31,7 @@ def damaged(time_s):
 def test_the_page_shows_the_verdict_and_keeps_text_as_text(store):
     store.record(STRUCTURE, [damaged(5), damaged(10)], 0, None)
     store.close_alert(1, MARKUP)
-    page = status_page([STRUCTURE], store, time.time(), connected=True)
+    page = status_page(Config((STRUCTURE,)), store, time.time(), connected=True)
     for fact in (">damaged<", "12.3 %", "10.0 to 15.0 %", "9.412 Hz", "3.5 m", "dead", "&lt;img"):
         assert fact in page
     for absent in ("<img", "://", "Stale", "not connected"):
@@ -40,16 +40,16 @@ def test_the_page_shows_the_verdict_and_keeps_text_as_text(store):
 
 def test_the_page_says_when_it_cannot_be_trusted(store):
     store.record(STRUCTURE, [damaged(5)], 0, None)
-    page = status_page([STRUCTURE], store, time.time() + 7500, connected=False)
+    page = status_page(Config((STRUCTURE,)), store, time.time() + 7500, connected=False)
     assert "Stale: the last verdict was given 2 h ago" in page
     assert "not connected" in page
 
 
 def test_the_page_says_why_there_is_no_verdict(store):
     bare = replace(STRUCTURE, beam=None, zones=())
-    assert "No samples have arrived" in status_page([bare], store, 0, connected=True)
+    assert "No samples have arrived" in status_page(Config((bare,)), store, 0, connected=True)
     store.journal.append([(MARKUP, Temperature("air", 0, 1.0))])
-    assert "The first window is filling" in status_page([bare], store, 0, connected=True)
+    assert "The first window is filling" in status_page(Config((bare,)), store, 0, connected=True)
 
 
 def test_an_axis_has_round_ticks():

@@ -19,7 +19,7 @@ def test_a_store_opens_and_goes_on(tmp_path, version):
     with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as db:
         db.executescript((FOLDER / f"store-{version}.sql").read_text())
     with Store(tmp_path) as store:
-        assert store.history("fixture", 0, 2 * NS, 9) == [verdict(1), verdict(2)]
+        assert list(store.results("fixture", 0, 2 * NS)) == [verdict(1), verdict(2)]
         assert store.latest("fixture").assessment == verdict(2)
         assert len(list(store.stream("fixture", 0, 9 * NS).readings())) == 4
         assert [alert.close_reason for alert in store.alerts("fixture")] == ["inspected"]

@@ -56,7 +56,7 @@ def test_everything_is_there_for_the_next_process(store, tmp_path):
 
 def test_history_is_thinned_and_ends_with_the_newest(store):
     store.record(STRUCTURE, [Assessment(NAME, t * NS, "healthy") for t in range(1001)], 0, None)
-    assert [a.time_ns // NS for a in store.history(NAME, -5000 * NS, 1000 * NS, 5)] == [
+    assert [a.time_ns // NS for a in store.results(NAME, -5000 * NS, 1000 * NS).spread(5)] == [
         0,
         250,
         500,
@@ -82,7 +82,7 @@ def test_old_results_are_thinned_to_the_first_of_each_state_in_each_hour(store):
     store.record(STRUCTURE, results, 0, None)
     store.space.expire(Retention(), time.time() + 31 * DAY_S)
     store.record(STRUCTURE, [Assessment(NAME, 9000 * NS, "healthy")], 0, None)
-    assert [a.time_ns // NS for a in store.history(NAME, 0, 9000 * NS, 999)] == [0, 3600, 4200, 7200, 9000]
+    assert [a.time_ns // NS for a in store.results(NAME, 0, 9000 * NS)] == [0, 3600, 4200, 7200, 9000]
 
 
 def test_the_samples_around_alerts_and_each_strong_event_outlast_the_rest(store):
@@ -107,7 +107,7 @@ def test_room_is_made_in_the_stated_order(store):
     while deleted := store.space.shed(0):
         order += deleted
     assert list(dict.fromkeys(order)) == ["journal", "results", "outbox", "excerpts"]
-    assert store.history(NAME, 0, 5 * NS, 9) == [DAMAGED]
+    assert list(store.results(NAME, 0, 5 * NS)) == [DAMAGED]
     assert list(store.outbox.peek("database", 9).values()) == store.alerts(NAME)
 
 

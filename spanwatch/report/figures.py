@@ -1,0 +1,140 @@
+"""The evidence for a verdict, laid out for the plots of the status page and the report."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from spanwatch.config import Sensor, Structure
+from spanwatch.errors import InputError
+from spanwatch.modal.shapes import mac
+from spanwatch.models.baseline import Baseline
+from spanwatch.monitor.alerts import is_silent
+from spanwatch.monitor.assessment import Assessment
+from spanwatch.report.plots import Axis
+from spanwatch.samples import Array
+
+MOST_ZONES = 3  # that get a trend: those with the greatest loss
+
+Points = list[tuple[float, float]]  # the place across the plot, in per cent, and the value
+
+
+class Trend(NamedTuple):
+    title: str
+    form: str  # of a value
+    axis: Axis
+    points: Points
+    intervals: Sequence[tuple[float, float, float]] = ()  # the place, and the low and high values
+    threshold: float | None = None
+
+
+class Shape(NamedTuple):
+    """A mode along each line of sensors."""
+
+    mode: int
+    frequency_hz: float
+    mac: float | None  # against the baseline
+    now: list[Points]
+    baseline: list[Points]
+    axis: Axis = Axis(1.15, -1.15)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    structure: Structure
+    verdict: Assessment | None
+    history: Sequence[Assessment]
+    baseline_path: Path
+
+    @property
+    def silent(self) -> bool:
+        return self.verdict is not None and is_silent(self.verdict)
+
+    @property
+    def along(self) -> Axis:
+        structure = self.structure
+        places = [*structure.supports_m, *map(structure.place_m, structure.sensors)]
+        places += [end for zone in structure.watched_zones for end in (zone.from_m, zone.to_m)]
+        margin = 0.02 * (max(places) - min(places)) or 1.0
+        return Axis(min(places) - margin, max(places) + margin)
+
+    @property
+    def loss(self) -> Axis:
+        """In per cent."""
+        losses = self.verdict.zones.values() if self.verdict else ()
+        return Axis(118 * max([0.2, *(loss.high for loss in losses)]), 0)
+
+    def trends(self) -> list[Trend]:
+        if len(self.history) < 2:
+            return []
+        time = Axis(self.history[0].time_ns, self.history[-1].time_ns)
+        placed = [(time.at(assessment.time_ns), assessment) for assessment in self.history]
+        trends = list(_losses(placed))
+        if points := [(x, a.change_index) for x, a in placed if a.change_index is not None]:
+            top = 1.1 * max(1.5, *(index for _, index in points))
+            trends.append(Trend("Change index", "%.2f", Axis(top, 0), points, threshold=1))
+        for mode in sorted({mode for assessment in self.history for mode in assessment.modes}):
+            points = [(x, a.modes[mode].frequency_hz) for x, a in placed if mode in a.modes]
+            axis = Axis.upward((hz for _, hz in points), 0.005 * points[0][1])
+            trends.append(Trend(f"Mode {mode}", "%.3f Hz", axis, points))
+        if points := [(x, a.temperature_c) for x, a in placed if a.temperature_c is not None]:
+            trends.append(Trend("Temperature", "%.1f °C", Axis.upward((c for _, c in points), 2), points))
+        return trends
+
+    def shapes(self) -> Iterator[Shape]:
+        if self.verdict is None:
+            return
+        usual = {} if self.verdict.state == "learning" else self._baseline_shapes()
+        for number, mode in self.verdict.modes.items():
+            if len(mode.shape) != len(self.structure.sensors):  # the config has changed since
+                continue
+            now = np.where(np.array(mode.shape) == 0, np.nan, mode.shape)
+            before, alike = usual.get(number, np.full_like(now, np.nan)), None
+            both = np.isfinite(now * before)
+            if overlap := now[both] @ before[both]:  # a shape has no size or sign of its own
+                alike = float(mac(now[None, both], before[None, both])[0, 0])
+                size = np.nanmax(np.abs(before))
+                now, before = now * overlap / (now[both] @ now[both]) / size, before / size
+            yield Shape(number, mode.frequency_hz, alike, self._lines(now), self._lines(before))
+
+    def _lines(self, shape: Array) -> list[Points]:
+        structure, along = self.structure, self.along
+
+        def line(pair: tuple[Sensor, float]) -> tuple[str, float, float]:
+            sensor = pair[0]
+            return sensor.direction, sensor.y_m, sensor.x_m + sensor.z_m - structure.place_m(sensor)
+
+        known = [pair for pair in zip(structure.sensors, shape.tolist(), strict=True) if np.isfinite(pair[1])]
+        return [
+            sorted((along.at(structure.place_m(sensor)), value) for sensor, value in pairs)
+            for _, pairs in groupby(sorted(known, key=line), line)
+        ]
+
+    def _baseline_shapes(self) -> dict[int, Array]:
+        """A baseline that is refused has its own alert."""
+        try:
+            return _shapes_in(self.baseline_path, self.structure, self.baseline_path.stat().st_mtime_ns)
+        except (OSError, InputError):
+            return {}
+
+
+@lru_cache
+def _shapes_in(path: Path, structure: Structure, _modified_ns: int) -> dict[int, Array]:
+    return dict(enumerate(Baseline.load(path, structure).setup.shapes, 1))
+
+
+def _losses(placed: Sequence[tuple[float, Assessment]]) -> Iterator[Trend]:
+    greatest: dict[str, float] = {}
+    for _, assessment in placed:
+        for zone, loss in assessment.zones.items():
+            greatest[zone] = max(greatest.get(zone, 0), loss.loss)
+    for zone in sorted(greatest, key=lambda zone: -greatest[zone])[:MOST_ZONES]:
+        losses = [(x, a.zones[zone]) for x, a in placed if zone in a.zones]
+        axis = Axis(110 * max(0.2, *(loss.high for _, loss in losses)), 0)
+        points = [(x, 100 * loss.loss) for x, loss in losses]
+        intervals = [(x, 100 * loss.low, 100 * loss.high) for x, loss in losses]
+        yield Trend(f"Loss at {zone}", "%.1f %%", axis, points, intervals)

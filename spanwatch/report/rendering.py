@@ -1,0 +1,18 @@
+"""Fills the templates. All text is escaped, and nothing is fetched from elsewhere."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from spanwatch.report import guidance, wording
+
+_templates = Environment(
+    loader=PackageLoader("spanwatch.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals |= {"say": wording, "what_to_check": guidance.what_to_check}
+
+
+def render(template: str, **values: object) -> str:
+    return _templates.get_template(template).render(**values)

@@ -1,0 +1,58 @@
+"""Reading past verdicts: all of the recent ones, and what is left of the older ones."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from msgspec import msgpack
+
+from spanwatch.monitor.assessment import Assessment, State
+
+BATCH = 1000
+
+
+def _rows(columns: str) -> str:
+    period = "WHERE structure = :name AND time_ns BETWEEN :from AND :to"
+    return " UNION ALL ".join(f"SELECT {columns} FROM {t} {period}" for t in ("hourly_results", "results"))
+
+
+class Results:
+    """One structure's, in a period that includes both its ends."""
+
+    def __init__(self, db: sqlite3.Connection, structure_name: str, from_ns: int, to_ns: int) -> None:
+        self._db, self._name, self.from_ns, self.to_ns = db, structure_name, from_ns, to_ns
+
+    def __iter__(self) -> Iterator[Assessment]:
+        """In batches, since a cursor left open would keep the log from being recycled."""
+        from_ns = self.from_ns
+        while batch := self._read(from_ns, BATCH):
+            yield from batch
+            from_ns = batch[-1].time_ns + 1
+
+    def first(self) -> Assessment | None:
+        return next(iter(self._read(self.from_ns, 1)), None)
+
+    def last(self) -> Assessment | None:
+        return next(iter(self._read(self.from_ns, 1, "DESC")), None)
+
+    def spread(self, points: int) -> list[Assessment]:
+        """At most `points`, spread evenly over the part of the period that has any."""
+        found, last = self._read(self.from_ns, 1), self.last()
+        while last and found and len(found) < points and (left_ns := last.time_ns - found[-1].time_ns) > 0:
+            found += self._read(found[-1].time_ns + max(left_ns // (points - len(found)), 1), 1) or [last]
+        return found
+
+    def thinned(self) -> bool:
+        """Whether only hourly results are left of some of the period."""
+        query = "SELECT 1 FROM hourly_results WHERE structure = ? AND time_ns BETWEEN ? AND ?"
+        return bool(self._db.execute(query, (self._name, self.from_ns, self.to_ns)).fetchone())
+
+    def states(self, slot_ns: int) -> list[tuple[int, State]]:
+        """Every state that occurs in each slot of time. Slots are counted from 1970."""
+        query = f"SELECT DISTINCT time_ns / :slot, state FROM ({_rows('time_ns, state')})"
+        values = {"name": self._name, "from": self.from_ns, "to": self.to_ns, "slot": slot_ns}
+        return self._db.execute(query, values).fetchall()
+
+    def _read(self, from_ns: int, limit: int, order: str = "ASC") -> list[Assessment]:
+        query = f"{_rows('assessment, time_ns')} ORDER BY time_ns {order} LIMIT {limit}"
+        rows = self._db.execute(query, {"name": self._name, "from": from_ns, "to": self.to_ns})
+        return [msgpack.decode(packed, type=Assessment) for packed, _ in rows]

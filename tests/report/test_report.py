@@ -1,0 +1,84 @@
+import csv
+import io
+
+import pytest
+from msgspec.structs import replace
+
+from spanwatch.cli import main
+from spanwatch.config import Config, Retention, Sensor, Structure
+from spanwatch.monitor.assessment import Assessment, Loss
+from spanwatch.report.availability import Availability
+from spanwatch.report.figures import Evidence
+from spanwatch.report.period import period_report
+from spanwatch.report.table import write_results
+from spanwatch.samples import NS
+from spanwatch.store.commissioning import baseline_path, load_commissioning
+from spanwatch.store.store import Store
+from tests.watched import DAMAGE_S, END_S, START_NS
+
+BARE = Structure("bare", 100, (Sensor("A1", 0),))
+HOUR_NS = 3600 * NS
+
+
+def test_a_report_tells_of_its_own_period(watched):
+    [structure] = watched.structures
+    with Store(watched.state_dir) as store:
+        before, whole, late = (
+            period_report(watched, structure, store, START_NS, START_NS + seconds * NS)
+            for seconds in (DAMAGE_S, END_S, END_S + 3 * 3600)
+        )
+    assert ">healthy<" in before
+    assert "damage at E22" not in before
+    for fact in (
+        ">damaged<",
+        "damage at E22",
+        "Blind spots",
+        load_commissioning(watched, structure)[0].fingerprint,
+    ):
+        assert fact in whole
+    assert "have no verdict" not in whole
+    assert "last 3 h have no verdict" in late
+
+
+def test_a_report_hides_neither_brief_damage_nor_a_gap(store, tmp_path):
+    times = {0: "healthy", 600 * NS: "damaged", 900 * NS: "healthy", 3 * HOUR_NS: "healthy"}
+    store.record(BARE, [Assessment("bare", *each) for each in times.items()], 0, None)
+    store.space.expire(Retention(), 1e10)
+    slots = Availability.of(BARE, store.results("bare", 0, 3 * HOUR_NS)).slots
+    assert slots == ["damaged", "no verdict", "no verdict", "healthy"]
+    config = Config((BARE,), str(tmp_path))
+    assert "judged damaged earlier" in period_report(config, BARE, store, 0, 3 * HOUR_NS)
+    assert "No results are stored" in period_report(config, BARE, store, HOUR_NS, 2 * HOUR_NS)
+
+
+def test_a_shape_lies_on_the_baselines_whatever_its_sign_and_omits_a_dead_sensor(watched):
+    [structure] = watched.structures
+    with Store(watched.state_dir) as store:
+        verdict = store.latest(structure.name).assessment
+    turned = {n: replace(mode, shape=tuple(-2 * v for v in mode.shape)) for n, mode in verdict.modes.items()}
+    evidence = Evidence(structure, replace(verdict, modes=turned), [], baseline_path(watched, structure))
+    shape = next(evidence.shapes())
+    [now], [usual] = shape.now, shape.baseline
+    assert dict(now) == pytest.approx(dict(usual[:4]), abs=0.05)
+
+
+def test_results_export_with_every_zone_and_no_formula(store):
+    later = Assessment("bare", 5 * NS, "damaged", '=1+1, "x"', {"@z": Loss(0.1, 0.05, 0.15)})
+    store.record(BARE, [Assessment("bare", 0, "learning"), later], 0, None)
+    write_results(file := io.StringIO(), store.results("bare", 0, 5 * NS))
+    first, second = csv.DictReader(io.StringIO(file.getvalue()))
+    assert (first["time"], first["loss @z"]) == ("1970-01-01T00:00:00Z", "")
+    assert (second["reason"], second["high @z"]) == ('\'=1+1, "x"', "0.15")
+
+
+def test_the_command_exports_a_period_and_refuses_bad_input(watched, tmp_path):
+    def report(name, *words):
+        return main(
+            ["report", "-c", str(tmp_path / "watched/config.toml"), "--out", str(tmp_path / name), *words]
+        )
+
+    assert report("r.csv", "--from", "2026-07-01T10:29", "--to", "2026-07-01T10:30") == 0
+    rows = list(csv.DictReader((tmp_path / "r.csv").read_text().splitlines()))
+    assert [float(row["loss E22"]) for row in rows] == pytest.approx([0.2] * 4, abs=0.05)
+    assert report("r.pdf") == report("absent/r.html") == 2
+    assert report("r.html", "--from", "2027-02-01", "--to", "2027-01-01") == 2
