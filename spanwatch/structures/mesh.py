@@ -77,7 +77,7 @@ class Mesh:
             x, y = (self.nodes_m[on, :2] - (floor.centre_m or self.nodes_m[on, :2].mean(axis=0))).T
             motion[0, on, 0] = motion[1, on, 1] = motion[2, on, 5] = 1
             motion[2, on, 0], motion[2, on, 1] = -y, x
-            bound[np.ix_(np.flatnonzero(on), IN_PLANE + OUT_OF_PLANE * frame.shear_building)] = True
+            bound[on] |= np.isin(np.arange(6), IN_PLANE + OUT_OF_PLANE * frame.shear_building)
         motions = np.concatenate([rigid.reshape(-1, held.size), np.eye(held.size)[~bound.ravel()]])
         masses = np.zeros(len(motions))
         masses[: 3 * len(rigid)] = np.ravel([(f.mass_kg, f.mass_kg, f.inertia_kg_m2) for f in frame.floors])
