@@ -34,7 +34,7 @@ def _text(status: Status) -> str:
         return f"{status.structure.name}: no verdict yet. {status.waiting_for}"
     lines = [
         f"{status.structure.name}: {'STALE, was ' if status.stale else ''}{verdict(status.assessment)}",
-        f"  window ending {clock_time(status.assessment.time_ns)}, assessed {duration(status.age_s)} ago",
+        f"  window ending {clock_time(status.assessment.time_ns)}, {duration(status.age_s)} old",
         *(f"  {alert_text(alert)}" for alert in status.open_alerts),
     ]
     return "\n".join(lines)

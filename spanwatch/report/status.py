@@ -6,6 +6,7 @@ from spanwatch.config import Structure
 from spanwatch.monitor.alerts import SELF_CLEARING, Alert
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.report.wording import duration
+from spanwatch.samples import NS
 from spanwatch.store.store import Store
 
 LONGEST_PACKET_S = 60.0
@@ -15,7 +16,7 @@ LONGEST_PACKET_S = 60.0
 class Status:
     structure: Structure
     assessment: Assessment | None
-    age_s: float | None  # since the verdict was given, by this machine's clock
+    age_s: float | None  # of the verdict, by this machine's clock
     receiving: bool
     open_alerts: list[Alert]  # the gravest first
 
@@ -39,6 +40,8 @@ def longest_pause_s(structure: Structure) -> float:
 def status_of(structure: Structure, store: Store, now_s: float) -> Status:
     latest = store.latest(structure.name)
     assessment, age_s = (latest.assessment, now_s - latest.recorded_s) if latest else (None, None)
+    if latest and not structure.simulated:  # a fresh verdict on a backlog says nothing of the present
+        age_s = now_s - min(latest.recorded_s, latest.assessment.time_ns / NS)
     receiving = store.journal.has_readings(structure.name)
     alerts = store.open_alerts(structure.name)
     alerts.sort(key=lambda alert: (alert.finding.level != "critical", alert.kind in SELF_CLEARING))
