@@ -1,6 +1,8 @@
 """Results as CSV: a row for each verdict."""
 
 import csv
+from math import nan
+from operator import attrgetter
 from typing import TextIO
 
 from tqdm import tqdm
@@ -20,22 +22,28 @@ def write_results(file: TextIO, results: Results) -> None:
     zones: dict[str, object] = {}
     modes: set[int] = set()
     count = 0
-    for assessment in tqdm(results, "Reading", unit=" results", delay=2, leave=False):
-        zones |= assessment.zones
-        modes |= assessment.modes.keys()
+    for outline in tqdm(results.outlines(), "Reading", unit=" results", delay=2, leave=False):
+        zones |= outline.zones
+        modes |= outline.modes.keys()
         count += 1
-    writer, numbers = csv.writer(file), sorted(modes)
-    header = [*TEXTS, *NUMBERS, *(f"{name} {zone}" for zone in zones for name in OF_ZONE)]
-    writer.writerow(header + [f"{name} {number}" for number in numbers for name in OF_MODE])
+    numbers = sorted(modes)
+    header = [*NUMBERS, *(f"{name} {zone}" for zone in zones for name in OF_ZONE)]
+    header += [f"{name} {number}" for number in numbers for name in OF_MODE]
+    csv.writer(file, lineterminator="\n").writerow([*TEXTS, *header])
+    of_all, of_zone, of_mode = (attrgetter(*names) for names in (NUMBERS, OF_ZONE, OF_MODE))
+    texts, form = csv.writer(file, lineterminator=""), ",%.6g" * len(header) + "\n"
     for each in tqdm(results, "Writing", count, unit=" results", delay=2, leave=False):
-        values = [getattr(each, name) for name in NUMBERS]
-        values += [getattr(each.zones.get(zone), name, None) for zone in zones for name in OF_ZONE]
-        values += [getattr(each.modes.get(number), name, None) for number in numbers for name in OF_MODE]
-        writer.writerow(_texts(each) + ["" if value is None else f"{value:.6g}" for value in values])
+        values = [nan if value is None else value for value in of_all(each)]
+        for zone in zones:
+            values += of_zone(each.zones[zone]) if zone in each.zones else [nan] * len(OF_ZONE)
+        for number in numbers:
+            values += of_mode(each.modes[number]) if number in each.modes else [nan] * len(OF_MODE)
+        texts.writerow(_texts(each))
+        file.write((form % tuple(values)).replace("nan", ""))  # far quicker than a cell at a time
 
 
 def _texts(assessment: Assessment) -> list[str]:
     """A leading apostrophe keeps a spreadsheet from taking a name for a formula."""
     faults = " | ".join(f"{fault.sensor}: {fault.kind}" for fault in assessment.faults)
     texts = iso_time(assessment.time_ns), assessment.state, assessment.reason or "", faults
-    return [f"'{text}" if text.startswith(("=", "+", "-", "@")) else text for text in texts]
+    return ["'" * text.startswith(("=", "+", "-", "@")) + " ".join(text.splitlines()) for text in texts]

@@ -2,12 +2,24 @@
 
 import sqlite3
 from collections.abc import Iterator
+from typing import TypeVar
 
-from msgspec import msgpack
+from msgspec import Raw, Struct, msgpack
 
 from spanwatch.monitor.assessment import Assessment, State
 
-BATCH = 1000
+BATCH = 200
+
+
+class Outline(Struct):
+    """Which zones and modes a verdict has: quicker to read than all of it."""
+
+    time_ns: int
+    zones: dict[str, Raw]
+    modes: dict[int, Raw]
+
+
+T = TypeVar("T", Assessment, Outline)
 
 
 def _rows(columns: str) -> str:
@@ -22,23 +34,23 @@ class Results:
         self._db, self._name, self.from_ns, self.to_ns = db, structure_name, from_ns, to_ns
 
     def __iter__(self) -> Iterator[Assessment]:
-        """In batches, since a cursor left open would keep the log from being recycled."""
-        from_ns = self.from_ns
-        while batch := self._read(from_ns, BATCH):
-            yield from batch
-            from_ns = batch[-1].time_ns + 1
+        return self._all(Assessment)
+
+    def outlines(self) -> Iterator[Outline]:
+        return self._all(Outline)
 
     def first(self) -> Assessment | None:
-        return next(iter(self._read(self.from_ns, 1)), None)
+        return next(iter(self._read(Assessment, self.from_ns)), None)
 
     def last(self) -> Assessment | None:
-        return next(iter(self._read(self.from_ns, 1, "DESC")), None)
+        return next(iter(self._read(Assessment, self.from_ns, order="DESC")), None)
 
     def spread(self, points: int) -> list[Assessment]:
         """At most `points`, spread evenly over the part of the period that has any."""
-        found, last = self._read(self.from_ns, 1), self.last()
+        found, last = self._read(Assessment, self.from_ns), self.last()
         while last and found and len(found) < points and (left_ns := last.time_ns - found[-1].time_ns) > 0:
-            found += self._read(found[-1].time_ns + max(left_ns // (points - len(found)), 1), 1) or [last]
+            step_ns = max(left_ns // (points - len(found)), 1)
+            found += self._read(Assessment, found[-1].time_ns + step_ns) or [last]
         return found
 
     def thinned(self) -> bool:
@@ -52,7 +64,14 @@ class Results:
         values = {"name": self._name, "from": self.from_ns, "to": self.to_ns, "slot": slot_ns}
         return self._db.execute(query, values).fetchall()
 
-    def _read(self, from_ns: int, limit: int, order: str = "ASC") -> list[Assessment]:
+    def _all(self, kind: type[T]) -> Iterator[T]:
+        """In batches, since a cursor left open would keep the log from being recycled."""
+        from_ns = self.from_ns
+        while batch := self._read(kind, from_ns, BATCH):
+            yield from batch
+            from_ns = batch[-1].time_ns + 1
+
+    def _read(self, kind: type[T], from_ns: int, limit: int = 1, order: str = "ASC") -> list[T]:
         query = f"{_rows('assessment, time_ns')} ORDER BY time_ns {order} LIMIT {limit}"
         rows = self._db.execute(query, {"name": self._name, "from": from_ns, "to": self.to_ns})
-        return [msgpack.decode(packed, type=Assessment) for packed, _ in rows]
+        return [msgpack.decode(packed, type=kind) for packed, _ in rows]
