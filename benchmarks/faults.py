@@ -80,6 +80,7 @@ def run(folder: Path, window_s: int, kills: int, network: bool, seed: int = 0) -
                     if index == restart_at:
                         broker.stop()
                         broker.start()
+                        servers.eventually(client.is_connected)  # or paho lets a message jump its queue
                     if index == kill_at:
                         daemon.kill()
                         daemon.launch()
