@@ -1,0 +1,120 @@
+"""CPU time of each command, start-up included, and of the status page.
+
+The daemon has benchmarks of its own, and `demo`, `check` and `replay` mostly wait.
+"""
+
+import argparse
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import chdir, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from spanwatch.config import Config, load_config
+from spanwatch.monitor.monitor import assess
+from spanwatch.report.page import status_page
+from spanwatch.samples import NS
+from spanwatch.simulator.bridge import simulate
+from spanwatch.store.commissioning import load_commissioning
+from spanwatch.store.database import FILE_NAME, pack
+from spanwatch.store.store import Store
+
+DAY_S = 86_400
+HOPS_S = {2: 5, 64: 50}  # by channels; at 5 s, a month of results from 64 would pass the disk's budget
+
+
+def write_config(channels: int) -> Config:
+    places = [13, 48] if channels == 2 else [100 * (i + 0.5) / channels for i in range(channels)]
+    sensors = ", ".join(f'{{ id = "A{i}", x_m = {x_m} }}' for i, x_m in enumerate(places))
+    Path("config.toml").write_text(f"""
+        [[structures]]
+        name = "bridge"
+        sample_rate_hz = 50
+        hop_s = {HOPS_S[channels]}
+        sensors = [{sensors}]
+        beam = {{ spans_m = [30, 40, 30], bending_stiffness_n_m2 = 6e10, mass_kg_per_m = 11000 }}
+    """)
+    return load_config(Path("config.toml"))
+
+
+def measure(command: str) -> None:
+    words = [sys.executable, "-m", "spanwatch", *command.split()]
+    with Path("log").open("w") as log:
+        _, status, used = os.wait4(subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=log).pid, 0)
+    refusal = f"  {Path('log').read_text().splitlines()[-1:]}" if status else ""
+    print(
+        f"{used.ru_utime + used.ru_stime:8.2f} s  {command}{refusal}",
+        flush=True,
+    )
+
+
+def store_a_year(config: Config) -> None:
+    """As the default retention leaves it: every result for 30 days, and before that one an hour."""
+    [structure] = config.structures
+    *_, verdict = assess(structure, *load_commissioning(config, structure), simulate(structure, 1600))
+    now_s = int(time.time())
+    with Store(config.state_dir) as store:
+        store.record(structure, [replace(verdict, time_ns=now_s * NS)], 0, None)
+
+    def rows(from_days: int, to_days: int, step_s: float):
+        for time_s in range(now_s - from_days * DAY_S, now_s - to_days * DAY_S, round(step_s)):
+            yield time_s, verdict.state, pack(replace(verdict, time_ns=time_s * NS))
+
+    with closing(sqlite3.connect(Path(config.state_dir, FILE_NAME))) as db, db:
+        hourly = f"INSERT INTO hourly_results VALUES ('bridge', ?1 / 3600, ?2, ?1 * {NS}, ?3)"
+        db.executemany(hourly, rows(365, 30, 3600))
+        db.executemany(
+            f"INSERT INTO results VALUES ('bridge', ?1 * {NS}, ?2, ?1, ?3)", rows(30, 0, structure.hop_s)
+        )
+    table = (f"{1 + (row * 7919 % 100) / 1e5},{3 + (row * 104_729 % 97) / 1e5}\n" for row in range(365 * 24))
+    Path("year.csv").write_text("f1,f2\n" + "".join(table))
+
+
+def measure_results(config: Config) -> None:
+    store_a_year(config)
+    year_ago = f"--from {int(time.time()) - 365 * DAY_S}"
+    for command in ("status", "alerts", "export", "trend year.csv --learn 2000"):
+        measure(command)
+    for name in ("report.html", "results.csv"):
+        measure(f"report --out {name} {year_ago}")
+    with Store(config.state_dir) as store:
+        for period in ("day", "day", "year"):  # the first reads the templates and the baseline
+            began = time.process_time()
+            page = status_page(config, store, time.time(), True, {"period": period})
+            print(
+                f"{time.process_time() - began:8.2f} s  the page for a {period}, of {len(page) // 1000} kB",
+                flush=True,
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("channels", type=int, choices=HOPS_S)
+    parser.add_argument("--seconds", type=int, nargs="*", default=[60, DAY_S], help="of samples")
+    args = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with TemporaryDirectory() as folder, chdir(folder):
+        measure("--help")
+        measure("init")
+        config = write_config(args.channels)
+        for command in (
+            "simulate --out 2h.npy --seconds 7200 --seed 1",
+            "baseline 2h.npy",
+            "model",
+            "train --quick",
+        ):
+            measure(command)
+        measure_results(config)
+        for seconds in args.seconds:
+            measure(f"simulate --out {seconds}s.npy --seconds {seconds} --seed 2")
+            measure(f"identify {seconds}s.npy --fs 50")
+            measure(f"assess {seconds}s.npy")
+
+
+if __name__ == "__main__":
+    main()
