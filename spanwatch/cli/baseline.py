@@ -122,5 +122,5 @@ def _print(quality: dict[str, Any], structure: Structure) -> None:
     )
     if quality["seconds"] < 7 * DAY_S:
         print("This is less than a week. Add more weather when you have it, with --extend.")
-    if structure.beam:
+    if structure.watched_zones:
         print("Next: spanwatch train")

@@ -7,13 +7,14 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from spanwatch.cli.cases import read_modes, read_recordings
-from spanwatch.cli.common import print_json, selected
-from spanwatch.config import Structure
+from spanwatch.cli.common import add_cluster_arguments, chosen, print_json, selected
+from spanwatch.config import Config, Structure
 from spanwatch.errors import InputError
+from spanwatch.fleet import Cluster, train_fleet
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.cases import Cases
 from spanwatch.models.classes import CLASSES
-from spanwatch.models.model import Model, train
+from spanwatch.models.model import Model
 from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, Limit, blind_spots, detection_limits
 from spanwatch.report.wording import percent
 from spanwatch.store.commissioning import baseline_path, model_path
@@ -27,21 +28,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--modes", type=Path, metavar="CSV", help="another package's modes, by damage case")
     source.add_argument("--recordings", type=Path, metavar="CSV", help="recordings, with their known losses")
     parser.add_argument("--mirror", action="store_true", help="add the mirror images of those cases")
+    parser.add_argument("--all", action="store_true", help="train every structure of the config")
+    add_cluster_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    config, structure = selected(args)
+    config, structures = chosen(args)
+    if not args.all:
+        structures = (selected(args)[1],)
     if args.seed < 0 or (args.search is not None and args.search < 1):
         raise InputError("--seed may not be negative, and --search must be at least 1")
+    if len(structures) > 1 and (args.modes or args.recordings):
+        raise InputError("--modes and --recordings describe one structure: use --structure, not --all")
+    fleet = [(structure, _baseline(config, structure)) for structure in structures]
+    with threadpool_limits(1):
+        cases = next(filter(None, [_cases(args, *member) for member in fleet]), None)
+        options = {"seed": args.seed, "quick": args.quick, "cases": cases, "candidates": args.search}
+        models = train_fleet(fleet, Cluster(args.workers, args.scheduler), **options)
+        for (structure, baseline), model in zip(fleet, models, strict=True):
+            model.save(model_path(config, structure))
+            _report(args, structure, baseline, model)
+
+
+def _baseline(config: Config, structure: Structure) -> Baseline:
     if not baseline_path(config, structure).exists():
         raise InputError(f"{structure.name} has no baseline yet: run `spanwatch baseline` first")
-    baseline = Baseline.load(baseline_path(config, structure), structure)
-    with threadpool_limits(1):
-        model = train(
-            structure, baseline, args.seed, args.quick, _cases(args, structure, baseline), args.search
-        )
-        model.save(model_path(config, structure))
-        limits = detection_limits(structure, baseline, model.scan)
+    return Baseline.load(baseline_path(config, structure), structure)
+
+
+def _report(args: argparse.Namespace, structure: Structure, baseline: Baseline, model: Model) -> None:
+    limits = detection_limits(structure, baseline, model.scan)
     singles = limits[: model.scan.singles]
     supports = [limit for limit in limits if limit.site.kind.endswith("support")]
     deck = structure.beam is not None and model.physics.surface is None

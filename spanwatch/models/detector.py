@@ -1,4 +1,4 @@
-"""Decides whether a structure has changed, from its baseline alone.
+"""Decides whether a structure has changed, for which its baseline is enough.
 
 Each window is scored against what the weather predicts, and so is a running mean over fresh data, in which
 sampling error shrinks and small damage shows. A score of 1 is the threshold for the false-alarm rate.
@@ -17,6 +17,7 @@ MEMORY_WINDOWS = 6
 RELEASE = 0.2  # an alert ends when its score falls below this
 MOST_WEIGHT = 2.0  # the score at which a window enters the running mean, however wild it is
 LOOKS_PER_WINDOW = 8  # a sliding window gives about this many independent chances of a false alarm
+MANY_ENTRIES = 25  # degrees of freedom from which χ² hides enough for an aimed test to be worth its risk
 TAIL_ROWS = 100
 NO_TAILS = np.zeros((2, 2))
 
@@ -86,6 +87,7 @@ class Detector(Scorer):
     def __init__(self, normal: Normal, layout: Layout, window_s: float, false_alarms_per_year: float) -> None:
         super().__init__(layout, window_s, false_alarms_per_year, normal.tails)
         self.normal, self.memory = normal, Memory.empty(layout.size)
+        self.signatures: Array = np.zeros((0, layout.size))  # of damage, where there is a structural model
 
     def restart(self) -> None:
         """Forget the running mean, after a sudden change."""
@@ -97,6 +99,7 @@ class Detector(Scorer):
         expectation = self.normal.environment.expect(change, self.layout, temperatures)
         now = Change(expectation.residual, change.covariance)
         local, total, freedom = self.score(now, expectation.spread)
+        local = max(local, self.aimed(now, expectation.spread, freedom))
         capped = now.moved(now.value / np.sqrt(max(local / MOST_WEIGHT, 1)))
         mean, mean_spread = self.accumulate(capped, expectation, fresh_s)
         mean_local, mean_total, _ = self.score(mean, mean_spread, 1)
@@ -108,6 +111,18 @@ class Detector(Scorer):
             total = max(local, expectation.too_soft**2, self._fall(change, expectation, fresh_s) ** 2)
         self.memory.alarmed = total > (RELEASE if self.memory.alarmed else 1)
         return Evidence(expectation, local, total, freedom > 0.5, settled)
+
+    def aimed(self, change: Change, spread: Array, freedom: float) -> float:
+        """The score along the best-fitting signature, which the noise of all other entries cannot hide."""
+        if not len(self.signatures) or freedom < MANY_ENTRIES:
+            return 0.0
+        layout = self.layout
+        free = layout.harmless(change.value) + FREE * np.outer(layout.uniform, layout.uniform)
+        whiten = whitener(_noise(change, spread, layout) + free, np.isfinite(change.value))
+        signatures = self.signatures @ whiten.T
+        along = signatures @ (whiten @ zeroed(change.value)) / (np.linalg.norm(signatures, axis=1) + 1e-30)
+        heavier = self.threshold(freedom) / chdtri(max(freedom, 1), self._chance)
+        return float(max(along.max(), 0) ** 2 / heavier / chdtri(1, 2 * self._chance / len(along)))
 
     def accumulate(self, now: Change, expectation: Expectation, fresh_s: float) -> tuple[Change, Array]:
         """The running mean with this window in it, and the weather's spread over the same time."""
@@ -144,14 +159,19 @@ def chi_squares(
     change: Change, spread: Array, layout: Layout, gains: bool = True
 ) -> tuple[float, float, float]:
     """χ² with any shared shift allowed, χ² without, and the degrees of freedom of the former."""
-    # A covariance from few groups is too sure of some directions, the more so the more entries it has.
-    loading = min(layout.size / 200, 0.5) * np.diag(change.covariance.diagonal())
-    noise = change.covariance + loading + spread + layout.floor
+    noise = _noise(change, spread, layout)
     whiten = whitener(noise + layout.harmless(change.value, gains), np.isfinite(change.value))
     residual, uniform = whiten @ zeroed(change.value), whiten @ layout.uniform
     total = float(residual @ residual)
     local = total - (residual @ uniform) ** 2 / (uniform @ uniform + 1 / FREE)
     return float(local), total, float(((whiten @ noise) * whiten).sum() - 1)
+
+
+def _noise(change: Change, spread: Array, layout: Layout) -> Array:
+    # A covariance from few groups is too sure of some directions, the more so the more entries it has.
+    loading = min(layout.size / 200, 0.5) * np.diag(change.covariance.diagonal())
+    noise: Array = change.covariance + loading + spread + layout.floor
+    return noise
 
 
 def learn_normal(history: History, sampling: Array, layout: Layout) -> Normal:

@@ -35,6 +35,11 @@ class Scan:
     changes: Array  # sites × severities × entries
     shares: Array  # sites × zones
 
+    @property
+    def signatures(self) -> Array:
+        """The change that a slight loss in each single element makes."""
+        return self.changes[: self.singles, 1]
+
     def unevenness(self) -> Array:
         """The covariance of the changes that moving a loss of 1 about within its zone makes."""
         slopes, covariance = self.changes[: self.singles, 1] / SEVERITIES["deck"][1], 0.0

@@ -36,6 +36,7 @@ def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> li
     """For one window, in the baseline's average weather."""
     environment, layout = baseline.normal.environment, baseline.layout
     detector = Detector(baseline.normal, layout, structure.window_s, structure.false_alarms_per_year)
+    detector.signatures = scan.signatures
     temperatures, usual = np.full((2, len(LAGS_S)), np.nan), environment.by_shift.at(0)[0]
     if curve := environment.by_temperature:
         temperatures[0], temperatures[1] = np.nanmedian(baseline.history.temperatures[:, 0], axis=0), 0
@@ -45,7 +46,9 @@ def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> li
     def score(damage: Array) -> float:
         change = Change(usual + damage, baseline.normal.sampling / structure.window_s)
         expectation = environment.expect(change, layout, temperatures)
-        return detector.score(Change(expectation.residual, change.covariance), expectation.spread)[0]
+        now = Change(expectation.residual, change.covariance)
+        local, _, freedom = detector.score(now, expectation.spread)
+        return max(local, detector.aimed(now, expectation.spread, freedom))
 
     limits = []
     for site, path in zip(scan.sites, scan.changes, strict=True):

@@ -25,6 +25,7 @@ class Schedule:
     final_steps: int  # more for the best fold's network
     folds: int = 3
     learning_rate: float = 0.01
+    decay_in_loss: bool = False  # far stronger: it keeps a network of few records close to linear
 
     @property
     def steps(self) -> int:
@@ -96,9 +97,8 @@ def _fine_tune(
     advance: Callable[[], object],
 ) -> float:
     """Leaves the network at its best checkpoint, and returns that checkpoint's validation loss."""
-    optimiser = torch.optim.AdamW(
-        network.parameters(), betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True
-    )
+    kind = torch.optim.Adam if schedule.decay_in_loss else torch.optim.AdamW
+    optimiser = kind(network.parameters(), betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True)
     best, checkpoint = float("inf"), network.state_dict()
     for step in range(1, steps + 1):
         optimiser.param_groups[0]["lr"] = schedule.learning_rate * min(

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 CONFIRMING = 1 / 8  # of a window: long enough for a step, such as a sensor's, to be seen as one
 CONFIRMING_AFTER_STEP_S = 15
+CLEAR, CLEAR_AFTER_STEP = 6, 2  # a lower score must show again in a window that shares no data with this
 GAIN_TOLERANCE = 0.02
 
 
@@ -39,6 +40,7 @@ class Standing:
 
     alarmed_s: float = 0.0
     since_step_s: float = math.inf
+    judged: bool = False
     damaged: bool = False
 
 
@@ -54,6 +56,7 @@ class Judge:
 
     def use(self, model: "Model | None") -> None:
         self.locator = Locator(self._structure, self._baseline, model) if model else None
+        self.detector.signatures = model.scan.signatures if model else np.zeros((0, self._layout.size))
 
     def judge(
         self, draft: Assessment, change: Change, temperatures: Array, fresh_s: float, steady: bool
@@ -100,9 +103,8 @@ class Judge:
             found = [
                 findings.uniform_damage(self._structure, -math.expm1(2 * shift), -layout.shift(change.value))
             ]
-        return replace(
-            draft, state="damaged", reason=found[0].summary, findings=tuple(found) if steady else ()
-        )
+        news = steady and (local or evidence.total > 1)  # local damage that fades is no uniform loss
+        return replace(draft, state="damaged", reason=found[0].summary, findings=tuple(found) if news else ())
 
     def restart(self) -> None:
         """The window now begins after a sudden change."""
@@ -110,16 +112,17 @@ class Judge:
         self.standing.since_step_s = 0
 
     def _confirm(self, evidence: Evidence, fresh_s: float, steady: bool) -> None:
-        """An alarm becomes damage once it has held over fresh data. A stream's first window is all fresh."""
-        standing, memory, needed_s = (
-            self.standing,
-            self.detector.memory,
-            CONFIRMING * self._structure.window_s,
-        )
+        """An alarm becomes damage once it has held over fresh data: the weaker it is, the longer."""
+        standing, memory, window_s = self.standing, self.detector.memory, self._structure.window_s
         standing.alarmed_s = (standing.alarmed_s + fresh_s * steady) * (evidence.total > 1)
         standing.since_step_s += fresh_s
-        if standing.since_step_s < needed_s:
-            needed_s = min(needed_s, CONFIRMING_AFTER_STEP_S)
+        if not standing.judged:  # a recording may hold no second window
+            needed_s = fresh_s
+        elif standing.since_step_s < window_s and evidence.total > CLEAR_AFTER_STEP:
+            needed_s = CONFIRMING_AFTER_STEP_S
+        else:
+            needed_s = (CONFIRMING + (evidence.total < CLEAR)) * window_s
+        standing.judged = True
         standing.damaged = memory.alarmed and (standing.damaged or standing.alarmed_s >= needed_s)
         memory.alarmed = standing.damaged or evidence.total > 1
 

@@ -1,5 +1,7 @@
 """A stream as a CSV, NPY or MAT file."""
 
+import csv
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -81,7 +83,10 @@ def _pad(spool: Spool, length: int) -> None:
 
 def _write_csv(file: BinaryIO, grid: _Grid) -> None:
     names = [*(f"{s} [m/s^2]" for s in grid.sensors), *(f"{t} [degC]" for t in grid.temperatures)]
-    file.write(f"{'time' if grid.timed else 'time [s]'},{','.join(names)}\n".encode())
+    csv.writer(header := io.StringIO(), lineterminator="\n").writerow(
+        ["time" if grid.timed else "time [s]", *names]
+    )
+    file.write(header.getvalue().encode())
     line = "%s" + ",%.8g" * len(names) + "\n"
     for rows in slices(0, grid.length):
         columns = [
