@@ -15,7 +15,7 @@ from spanwatch.models.baseline import Baseline
 from spanwatch.models.cases import Cases
 from spanwatch.models.classes import CLASSES
 from spanwatch.models.model import Model
-from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, Limit, blind_spots, detection_limits
+from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, Limit, blind_spots, limits_by_kind
 from spanwatch.report.wording import percent
 from spanwatch.store.commissioning import baseline_path, model_path
 
@@ -57,10 +57,7 @@ def _baseline(config: Config, structure: Structure) -> Baseline:
 
 
 def _report(args: argparse.Namespace, structure: Structure, baseline: Baseline, model: Model) -> None:
-    limits = detection_limits(structure, baseline, model.scan)
-    singles = limits[: model.scan.singles]
-    supports = [limit for limit in limits if limit.site.kind.endswith("support")]
-    deck = structure.beam is not None and model.physics.surface is None
+    singles, supports, deck = limits_by_kind(structure, baseline, model)
     if args.json:
         print_json({"structure": structure.name} | _document(model, singles, supports, deck))
         return

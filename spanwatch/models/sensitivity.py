@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from spanwatch.models.scan import SEVERITIES, Scan
 from spanwatch.models.thermometry import LAGS_S
 from spanwatch.samples import Array
 from spanwatch.structures.model import Site
+
+if TYPE_CHECKING:
+    from spanwatch.models.model import Model
 
 SURE = 1.4  # the expected score at which about nine windows in ten raise the alert
 BLIND_LOSS, BLIND_M = 0.25, 2.0  # a deck is blind where this loss over this length can go unseen
@@ -30,6 +34,19 @@ class Limit:
             return self.severity
         flexibility = self.severity / (1 - self.severity) * (self.site.to_m - self.site.from_m) / BLIND_M
         return flexibility / (1 + flexibility)
+
+
+def limits_by_kind(
+    structure: Structure, baseline: Baseline, model: "Model"
+) -> tuple[list[Limit], list[Limit], bool]:
+    """Those of single parts, those of supports, and whether the parts lie in a row along a deck."""
+    limits = detection_limits(structure, baseline, model.scan)
+    supports = [limit for limit in limits if limit.site.kind.endswith("support")]
+    return (
+        limits[: model.scan.singles],
+        supports,
+        structure.beam is not None and model.physics.surface is None,
+    )
 
 
 def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> list[Limit]:

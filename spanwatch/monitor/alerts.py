@@ -120,7 +120,7 @@ def _is_covered(finding: Finding, alerts: Sequence[Alert], lately_ns: range) -> 
 def _news(structure: Structure, alert: Alert, now: int) -> News | None:
     finding, window = alert.finding, structure.window_s * NS
     if alert.told is None:
-        locatable = structure.beam is not None and (finding.kind, finding.subject) == ("damage", "")
+        locatable = bool(structure.watched_zones) and (finding.kind, finding.subject) == ("damage", "")
         wait = locatable and finding.level == "warning" and 0 <= now - alert.opened_ns < window / 16
         return None if wait else "opened"
     if _escalated(alert.told, finding):

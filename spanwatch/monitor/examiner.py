@@ -78,7 +78,7 @@ class Examiner:
             summary = (
                 "data arrives, but most of the modes are lost: the sensors have failed, or the structure has"
             )
-            findings.append(Finding("silence", "modes", "warning", summary))
+            findings.append(Finding("silence", "modes", "critical", summary))
         return replace(draft, findings=tuple(findings))
 
     def _sight(self) -> tuple[Sighting, list[Fault]] | None:

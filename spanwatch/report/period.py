@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from spanwatch.config import Config, Structure
 from spanwatch.errors import InputError
-from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, blind_spots, detection_limits
+from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, blind_spots, limits_by_kind
 from spanwatch.report.availability import Availability
 from spanwatch.report.figures import Evidence
 from spanwatch.report.plots import Axis
@@ -48,10 +48,7 @@ def _commissioning(config: Config, structure: Structure) -> dict[str, object]:
     if baseline:
         facts["learned_ns"] = baseline_path(config, structure).stat().st_mtime_ns
     if baseline and model:
-        limits = detection_limits(structure, baseline, model.scan)
-        singles = limits[: model.scan.singles]
-        deck = structure.beam is not None and model.physics.surface is None
-        supports = [limit for limit in limits if limit.site.kind.endswith("support")]
+        singles, supports, deck = limits_by_kind(structure, baseline, model)
         facts |= {
             "trained_ns": model_path(config, structure).stat().st_mtime_ns,
             "deck_limits": singles if deck else [],
