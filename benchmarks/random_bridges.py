@@ -99,7 +99,7 @@ def study(number: int, places: int, quick: bool) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--first", type=int, default=100, help="those below 100 served in development")
+    parser.add_argument("--first", type=int, default=200, help="those below 200 served in development")
     parser.add_argument("--bridges", type=int, default=20)
     parser.add_argument("--places", type=int, default=20, help="of damage, evenly along each deck")
     parser.add_argument("--full", action="store_true", help="train in full, not as `train --quick` does")

@@ -107,7 +107,7 @@ def test_the_commands_acknowledge_silence_and_send_a_test(tmp_path, webhook, mos
     def command(words):
         return main([*words.split(), "-c", str(tmp_path / "config.toml")]), capsys.readouterr().out
 
-    assert "UTC: Ana" in command("alerts ack 1 --reason Ana")[1]
+    assert "UTC: underway" in command("alerts ack 1 --reason underway")[1]
     assert json.loads(command("alerts silence 1 --for 1.5h --json")[1])["silenced_until"]
     for bad in ("ack", "ack 2", "silence 1", "silence 1 --for 2", "silence 1 --for 31d"):
         assert command(f"alerts {bad}")[0] == 2

@@ -41,10 +41,12 @@ def test_finds_frequency_damping_and_real_shapes(samples, method):
 
 def test_uncertainty_is_that_of_theory():
     """The Cramér-Rao bound of a lone mode's frequency is √(ζ f / 2πT)."""
-    bound = np.sqrt(THREE_SPAN.damping_ratio * THREE_SPAN.frequency_hz / (2 * np.pi * TIME_S[-1]))
-    results = [identify(THREE_SPAN.ambient(len(TIME_S), FS, seed), FS) for seed in range(6)]
-    sd_hz = [[mode.frequency_sd_hz for mode in result.modes] for result in results]
-    assert np.mean(sd_hz, axis=0) == pytest.approx(bound, rel=0.3)
+    lone = simple_span([9.4], 0.01, 3)
+    results = [identify(lone.ambient(len(TIME_S), FS, seed), FS) for seed in range(6)]
+    bound_hz = np.sqrt(0.01 * 9.4 / (2 * np.pi * TIME_S[-1]))
+    assert np.mean([result.modes[0].frequency_sd_hz for result in results]) == pytest.approx(
+        bound_hz, rel=0.2
+    )
 
 
 def test_intervals_cover_the_truth():
