@@ -71,6 +71,7 @@ class Layout:
         self.shapes, self.modes = np.nan_to_num(shapes), len(frequency_hz)
         self.size = self.modes + shapes.size
         self.uniform = (np.arange(self.size) < self.modes).astype(float)
+        self.any_shift: Array = FREE * np.outer(self.uniform, self.uniform)  # frees the shared shift
         mode, sensor = np.divmod(np.arange(shapes.size), max(shapes.shape[1], 1))
         same_mode, same_sensor = (
             np.pad(np.equal.outer(of, of), (self.modes, 0)) * FREE for of in (mode, sensor)

@@ -117,7 +117,7 @@ class Detector(Scorer):
         if not len(self.signatures) or freedom < MANY_ENTRIES:
             return 0.0
         layout = self.layout
-        free = layout.harmless(change.value) + FREE * np.outer(layout.uniform, layout.uniform)
+        free = layout.harmless(change.value) + layout.any_shift
         whiten = whitener(_noise(change, spread, layout) + free, np.isfinite(change.value))
         signatures = self.signatures @ whiten.T
         along = signatures @ (whiten @ zeroed(change.value)) / (np.linalg.norm(signatures, axis=1) + 1e-30)

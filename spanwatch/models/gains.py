@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.models.change import FREE, Change, Layout, whitener, zeroed
+from spanwatch.models.change import Change, Layout, whitener, zeroed
 from spanwatch.samples import Array
 
 UNSURE = 0.3  # the standard deviation of a gain before anything is measured
@@ -24,7 +24,7 @@ class Gains:
 def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
     noise = residual.covariance + spread + layout.floor + layout.harmless(residual.value, gains=False)
     noise += residual.doubt * np.eye(layout.size)
-    whiten = whitener(noise + FREE * np.outer(layout.uniform, layout.uniform), np.isfinite(residual.value))
+    whiten = whitener(noise + layout.any_shift, np.isfinite(residual.value))
     directions = whiten @ layout.gain_directions(residual.value).T
     covariance = np.linalg.inv(directions.T @ directions + np.eye(directions.shape[1]) / UNSURE**2)
     errors = covariance @ directions.T @ whiten @ zeroed(residual.value)

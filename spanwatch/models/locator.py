@@ -9,7 +9,7 @@ from scipy.special import chdtri
 
 from spanwatch.config import Structure
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import FREE, Change, whitener
+from spanwatch.models.change import Change, whitener
 from spanwatch.models.environment import Expectation
 from spanwatch.models.gains import relative_gains
 from spanwatch.models.scan import Explanation
@@ -41,7 +41,6 @@ class Locator:
         self._change, self._entries = model.physics.predictor(structure, baseline), model.physics.entries
         self._misfit = model.physics.pairing.misfit
         self._slopes = np.array([self._change(losses) / 0.05 for losses in 0.05 * np.eye(len(self._zones))])
-        self._uniform = FREE * np.outer(self._layout.uniform, self._layout.uniform)
         self._unevenness = model.scan.unevenness()
         self._floor = TRAINED_FLOOR * self._layout.floor
         self._model_error = 0.02 + 2 * self._misfit
@@ -87,7 +86,7 @@ class Locator:
         doubted = layout.gain_directions(value) * np.minimum(np.abs(drift - 1), 3 * gains.sd)[:, None]
         error = error + doubted.T @ doubted
 
-        noise = error + self._floor + self._uniform + layout.harmless(value, gains=False)
+        noise = error + self._floor + self._layout.any_shift + layout.harmless(value, gains=False)
         familiar = damage + self.model.error / 4
         whiten = whitener(familiar + noise, known)
         passed = familiar @ whiten.T @ whiten
@@ -129,14 +128,14 @@ class Locator:
 
     def _whitener(self, error: Array, value: Array, gains: bool = True) -> Array:
         return whitener(
-            error + self._uniform + self._layout.harmless(value, gains),
+            error + self._layout.any_shift + self._layout.harmless(value, gains),
             np.isfinite(value) & self._entries,
         )
 
     def _imprecision(self, value: Array) -> Array:
         """The model predicts any change only to within a part of its size."""
         layout, modes = self._layout, self._layout.modes
-        whiten = whitener(layout.floor + layout.harmless(value) + self._uniform, np.isfinite(value))
+        whiten = whitener(layout.floor + layout.harmless(value) + self._layout.any_shift, np.isfinite(value))
         local = layout.floor @ whiten.T @ whiten @ np.nan_to_num(value)
         sizes = np.square(local[modes:]).reshape(layout.shapes.shape).mean(axis=1)
         by_entry = np.append(
