@@ -11,7 +11,7 @@ from benchmarks.commissioned import STRUCTURE
 from benchmarks.peers import PEERS, Peers
 from benchmarks.signals import THREE_SPAN, System
 from spanwatch.modal.results import Mode
-from spanwatch.models.twin import beam_of, sensor_matrix
+from spanwatch.models.twin import beam_of
 from spanwatch.samples import Array
 from spanwatch.simulator.bridge import Bridge
 
@@ -25,7 +25,7 @@ def main() -> None:
     args = parser.parse_args()
     beam = beam_of(STRUCTURE)
     hz, vectors = beam.modes(beam.intact(), 4)
-    simulated = System(hz, 0.01 * (hz / hz[0]) ** 0.93, (sensor_matrix(beam, STRUCTURE) @ vectors).T)
+    simulated = System(hz, 0.01 * (hz / hz[0]) ** 0.93, (beam.readings(STRUCTURE.sensors) @ vectors).T)
     seeds = range(args.seed, args.seed + args.seeds)
     with Peers() as peers:
         compare("stationary", THREE_SPAN, lambda seed: THREE_SPAN.ambient(160_000, FS, seed), seeds, peers)

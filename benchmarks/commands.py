@@ -18,13 +18,12 @@ from msgspec.structs import replace
 from spanwatch.config import Config, load_config
 from spanwatch.monitor.monitor import assess
 from spanwatch.report.page import status_page
-from spanwatch.samples import NS
-from spanwatch.simulator.bridge import simulate
+from spanwatch.samples import DAY_S, NS
+from spanwatch.simulator.bridge import Bridge
 from spanwatch.store.commissioning import load_commissioning
 from spanwatch.store.database import FILE_NAME, pack
 from spanwatch.store.store import Store
 
-DAY_S = 86_400
 HOPS_S = {2: 5, 64: 50}  # by channels; at 5 s, a month of results from 64 would pass the disk's budget
 
 
@@ -56,7 +55,7 @@ def measure(command: str) -> None:
 def store_a_year(config: Config) -> None:
     """As the default retention leaves it: every result for 30 days, and before that one an hour."""
     [structure] = config.structures
-    *_, verdict = assess(structure, *load_commissioning(config, structure), simulate(structure, 1600))
+    *_, verdict = assess(structure, *load_commissioning(config, structure), Bridge(structure).stream(1600))
     now_s = int(time.time())
     with Store(config.state_dir) as store:
         store.record(structure, [replace(verdict, time_ns=now_s * NS)], 0, None)

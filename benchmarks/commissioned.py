@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.model import Model, train
+from spanwatch.models.model import Model
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
+from spanwatch.training.model import train
 
 STRUCTURE = load_config(EXAMPLES / "three-span.toml").structures[0]
 # The losses in elements 7, 22 and 38 of the first paper's six test cases.

@@ -19,13 +19,13 @@ from threadpoolctl import threadpool_limits
 from benchmarks import modal_study as study
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.models.calibration import modes_of
-from spanwatch.models.classifier import Search, train_classifier
-from spanwatch.models.model import train
 from spanwatch.models.twin import model_of
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
+from spanwatch.training.classifier import Search, train_classifier
+from spanwatch.training.model import train
 
 MODES = 5
 STOREY_M = 0.9

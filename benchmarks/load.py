@@ -80,7 +80,7 @@ def main() -> None:
         bridge = Bridge(config.structures[0], "dense", weather=Weather(0))
         parts: tuple[list[Reading], ...] = [], [], []
         for reading in packets(bridge.stream(FILLED_S + WARM_UP_S + args.seconds, start_ns=START_NS, seed=2)):
-            at_s = ((reading.start_ns if isinstance(reading, Block) else reading.time_ns) - START_NS) / NS
+            at_s = (reading.time_ns - START_NS) / NS
             parts[(at_s >= FILLED_S) + (at_s >= FILLED_S + WARM_UP_S)].append(reading)
         fill_windows(config, parts[0])
 

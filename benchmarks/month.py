@@ -12,12 +12,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.traffic import START_NS, Firehose, commission
 from spanwatch.config import load_config
 from spanwatch.formats.payloads import encode, encode_binary
-from spanwatch.samples import NS, Block, Temperature
+from spanwatch.samples import DAY_S, NS, Block, Temperature
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.store.store import Store
 from tests import servers
 
-PACKET_S, LOOP_S, DAY_S = 100, 7200, 86_400
+PACKET_S, LOOP_S = 100, 7200
 
 
 def main() -> None:

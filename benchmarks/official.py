@@ -15,10 +15,10 @@ import numpy as np
 
 from spanwatch.cli import main as spanwatch
 from spanwatch.config import load_config
-from spanwatch.models.model import train
 from spanwatch.monitor.commission import learn_baseline
-from spanwatch.simulator.bridge import simulate
+from spanwatch.simulator.bridge import Bridge
 from spanwatch.store.commissioning import baseline_path, model_path
+from spanwatch.training.model import train
 from tests.servers import InfluxDB, Mosquitto, Spanwatch, eventually, example_structure
 
 ZONES = ("E7", "E22", "E38")
@@ -32,7 +32,7 @@ TARGET = 1.5e-4
 def commission(path: Path, seed: int) -> None:
     config = load_config(path)
     bridge = config.structures[0]
-    baseline = learn_baseline(bridge, [simulate(bridge, HEALTHY_S, seed=seed, traffic="dense")])
+    baseline = learn_baseline(bridge, [Bridge(bridge, "dense").stream(HEALTHY_S, seed=seed)])
     model = train(bridge, baseline, seed=seed)
     for structure in config.structures:  # they are one bridge under three names
         baseline.save(baseline_path(config, structure))

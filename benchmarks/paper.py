@@ -10,17 +10,17 @@ from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from torch import Tensor, no_grad, tensor
+from torch import Tensor
 
 from benchmarks.commissioned import STRUCTURE, TEST_CASES, in_zones
-from spanwatch.modal.window import Setup, Window
+from spanwatch.modal.following import Setup
+from spanwatch.modal.window import Window
 from spanwatch.models import indicator
 from spanwatch.models.change import Layout, measure
-from spanwatch.models.dbn import device
-from spanwatch.models.training import Schedule, fit
 from spanwatch.monitor.discovery import discover
 from spanwatch.samples import Array, Hop
 from spanwatch.simulator.bridge import Bridge
+from spanwatch.training.fitting import Schedule, fit
 
 TRAINING_CASES = [
     *[(0, loss, 0) for loss in (0, 0.2, 0.3, 0.4)],
@@ -102,11 +102,7 @@ def predictions(values: Array, mirrored: bool, schedule: Schedule, seed: int) ->
     centre, scale = inputs.mean(axis=0), inputs.std(axis=0)
     labels = np.repeat(losses, windows, axis=0), np.repeat(records, windows)
     network = fit((5, 192, 128, 3), (inputs - centre) / scale, *labels, squared_error, schedule, seed).network
-    with no_grad():
-        outputs: Array = (
-            network(tensor((tests - centre) / scale, device=device()).float()).relu().cpu().numpy()
-        )
-    return outputs
+    return network.outputs((tests - centre) / scale).clip(0)
 
 
 def squared_error(outputs: Tensor, losses: Tensor) -> Tensor:

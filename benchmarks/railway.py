@@ -13,14 +13,14 @@ from benchmarks import modal_study as study
 from benchmarks.twin_girder import WIDTH_M, twin_girder
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.models.calibration import modes_of
-from spanwatch.models.classifier import KEPT_VARIANCE, Search, train_classifier
-from spanwatch.models.model import train
 from spanwatch.models.surrogate import surrogate_search
 from spanwatch.models.twin import model_of
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
+from spanwatch.training.classifier import KEPT_VARIANCE, Search, train_classifier
+from spanwatch.training.model import train
 
 MODES = 4
 SCENARIOS = {

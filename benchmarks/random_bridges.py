@@ -17,13 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from spanwatch.config.structure import Beam, Sensor, Structure, Support
 from spanwatch.errors import InputError
-from spanwatch.models.model import train
 from spanwatch.models.sensitivity import blind_spots, detection_limits
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
+from spanwatch.training.model import train
 
 HEALTHY_S = 4 * 3600
 LOSS, EXTENT_M = 0.25, 2.0

@@ -60,7 +60,7 @@ def main() -> None:
 def identified(path: Path, fs: float | None = None) -> Identification:
     recording = open_recording(path, fs=fs)
     assert recording.fs
-    return identify_chunks(recording.chunks, recording.fs, names=recording.names)
+    return identify_chunks(recording.chunks(), recording.fs, names=recording.names)
 
 
 def tower_tracks(data: Path) -> Array:

@@ -18,16 +18,16 @@ from spanwatch.modal.window import Sighting
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import measure
 from spanwatch.models.thermometry import Thermometry
-from spanwatch.models.twin import beam_of, sensor_matrix
+from spanwatch.models.twin import beam_of
 from spanwatch.models.wiring import find_repair
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.monitor.verdict import Judge
-from spanwatch.samples import NS, Array, Reading, Stream, Temperature
+from spanwatch.samples import DAY_S, NS, Array, Reading, Stream, Temperature
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import SensorFault
-from spanwatch.simulator.weather import DAY_S, YEAR_S, Weather
+from spanwatch.simulator.weather import YEAR_S, Weather
 
 SUMMER_S = round(200 * DAY_S)
 GROUPS = 40
@@ -79,7 +79,7 @@ def modal_years(bridge: Bridge, baseline: Baseline, years: float, seed: int) -> 
     rng, setup, window_s = np.random.default_rng(seed), baseline.setup, STRUCTURE.window_s
     beam, count = beam_of(STRUCTURE), len(setup.frequency_hz)
     sensors, judge, thermometry = (
-        sensor_matrix(beam, STRUCTURE),
+        beam.readings(STRUCTURE.sensors),
         Judge(STRUCTURE, baseline, None),
         Thermometry(),
     )

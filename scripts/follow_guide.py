@@ -1,6 +1,6 @@
 """Runs the commands of the commissioning guide in the present folder, on a bridge that is no example.
 
-It does by itself what the guide leaves to people and sensors. To save time all training is `--quick`.
+It stands in for the people, the sensors, the broker and a recipient. To save time all training is `--quick`.
 """
 
 import json
@@ -10,13 +10,22 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 from spanwatch.cli.common import parse_time
 from spanwatch.config import load_config
+from spanwatch.daemon.broker import embedded_broker
+from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.store.store import Store
+from spanwatch.simulator.publisher import publish
 
+PROGRAM = Path(sys.executable).with_name("spanwatch")
+HEALTHY_S = 4 * 3600
 CONFIG = Path("config.toml")
 BRIDGE = """
 [[structures]]
@@ -32,21 +41,55 @@ beam = { spans_m = [28, 34], bending_stiffness_n_m2 = 2.4e10, mass_kg_per_m = 90
 """
 
 
+class Recipient(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+
+
 def spanwatch(*words: str) -> str:
     print("spanwatch", *words, flush=True)
-    command = [Path(sys.executable).with_name("spanwatch"), *words]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    done = subprocess.run([PROGRAM, *words], stdout=subprocess.PIPE, text=True)
+    assert not done.returncode, done.stdout
+    return done.stdout
 
 
-def go_live(start: str) -> None:
-    """End the rehearsal, and leave in the journal what the daemon would have stored."""
+def go_live(stack: ExitStack) -> None:
+    """End the rehearsal, and name a broker and a recipient."""
+    shutil.rmtree(load_config(CONFIG).state_dir)
+    recipient = HTTPServer(("127.0.0.1", 0), Recipient)
+    Thread(target=recipient.serve_forever, daemon=True).start()
+    service = f"""
+        mqtt = {{ url = "{stack.enter_context(embedded_broker())}", version = "3.1.1" }}
+        http.listen = "127.0.0.1:0"
+        alerts.notify = ["json://127.0.0.1:{recipient.server_port}/"]
+    """
+    CONFIG.write_text(service + BRIDGE.replace("simulated = true", ""))
+
+
+def send(seconds: int, start_ns: int, speed: float | None = None) -> None:
     config = load_config(CONFIG)
-    shutil.rmtree(config.state_dir)
-    CONFIG.write_text(BRIDGE.replace("simulated = true", ""))
     [structure] = config.structures
-    stream = Bridge(structure, scatter=0.05).stream(4 * 3600, start_ns=parse_time(start), seed=1)
-    with Store(config.state_dir) as store:
-        store.journal.append((structure.name, reading) for reading in stream.readings())
+    stream = Bridge(structure, scatter=0.05).stream(seconds, start_ns=start_ns, seed=seconds)
+    publish(config.mqtt.url, structure, stream.readings(), speed)
+
+
+def start_daemon(stack: ExitStack) -> subprocess.Popen:
+    with Path("daemon.log").open("w") as log:
+        daemon = stack.enter_context(subprocess.Popen([PROGRAM, "run"], stderr=log))
+    stack.callback(daemon.terminate)
+    while "subscribed" not in (said := Path("daemon.log").read_text()):
+        assert daemon.poll() is None, said
+        time.sleep(0.2)
+    return daemon
+
+
+def await_state(state: str) -> None:
+    deadline = time.monotonic() + 60
+    while (status := json.loads(spanwatch("status", "--json")))["state"] != state:
+        assert time.monotonic() < deadline, status
+        time.sleep(1)
 
 
 def verdict(*events: str) -> dict:
@@ -56,17 +99,34 @@ def verdict(*events: str) -> dict:
     return json.loads(spanwatch("assess", "later.npy", "--json").splitlines()[-1])
 
 
+def follow(guide: Path, stack: ExitStack) -> subprocess.Popen:
+    """Returns the daemon."""
+    additions = {"train": ["--quick"], "simulate": ["--seed", "1"], "check": ["--seconds", "6"]}
+    for line in "".join(re.findall(r"```sh\n(.*?)```", guide.read_text(), re.DOTALL)).splitlines():
+        _, command, *words = shlex.split(line, comments=True)
+        if command == "run":
+            daemon = start_daemon(stack)
+            continue
+        with ThreadPoolExecutor(1) as sensors:
+            if command == "check":
+                go_live(stack)
+                sensors.submit(send, 10, time.time_ns(), 1)
+            elif "--from" in words:
+                send(HEALTHY_S, start_ns := parse_time(words[words.index("--from") + 1]))
+                await_state("learning")
+            spanwatch(command, *words, *additions.get(command, []))
+        if command == "init":
+            CONFIG.write_text(BRIDGE)
+    send(200, start_ns + HEALTHY_S * NS)
+    await_state("healthy")
+    return daemon
+
+
 def main(guide: Path) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
-    for block in re.findall(r"```sh\n(.*?)```", guide.read_text(), re.DOTALL):
-        for line in block.splitlines():
-            _, command, *words = shlex.split(line, comments=True)
-            if "--from" in words:
-                go_live(words[words.index("--from") + 1])
-            additions = {"train": ["--quick"], "simulate": ["--seed", "1"]}
-            spanwatch(command, *words, *additions.get(command, []))
-            if command == "init":
-                CONFIG.write_text(BRIDGE)
+    with ExitStack() as stack:
+        daemon = follow(guide, stack)
+    assert daemon.returncode == 0
     healthy, damaged = verdict(), verdict("--damage", "span2-middle:0.15")
     assert healthy["state"] == "healthy", healthy
     assert damaged["state"] == "damaged", damaged

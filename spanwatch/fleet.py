@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -12,11 +12,9 @@ from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
 from spanwatch.models.baseline import Baseline
+from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import assess
-
-if TYPE_CHECKING:
-    from spanwatch.models.model import Model
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -65,7 +63,7 @@ class Assessed:
 def assess_files(
     structure: Structure,
     baseline: Baseline | None,
-    model: "Model | None",
+    model: Model | None,
     paths: Sequence[Path],
     cluster: Cluster,
     separately: bool = False,
@@ -85,13 +83,13 @@ def assess_files(
 
 def train_fleet(
     fleet: Sequence[tuple[Structure, Baseline]], cluster: Cluster, **options: Any
-) -> Iterator["Model"]:
+) -> Iterator[Model]:
     """Each structure's model, in order. `options` are those of `train`."""
     return cluster.map(partial(_train, options), fleet)
 
 
 def _assess_alone(
-    structure: Structure, baseline: Baseline | None, model: "Model | None", timed_too: bool, path: Path
+    structure: Structure, baseline: Baseline | None, model: Model | None, timed_too: bool, path: Path
 ) -> Assessed | None:
     [stream] = streams([path], structure)
     if stream.timed and not timed_too:
@@ -99,8 +97,8 @@ def _assess_alone(
     return Assessed(stream.source, stream.timed, list(assess(structure, baseline, model, stream)))
 
 
-def _train(options: dict[str, Any], job: tuple[Structure, Baseline]) -> "Model":
-    from spanwatch.models.model import train
+def _train(options: dict[str, Any], job: tuple[Structure, Baseline]) -> Model:
+    from spanwatch.training.model import train
 
     with threadpool_limits(1):  # again, now that torch has brought its threads
         return train(*job, **options)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 NS = 1_000_000_000
+DAY_S = 86_400
+G = 9.80665
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,11 @@ class Block:
     start_ns: int
     fs: float
     values: Array
+
+    @property
+    def time_ns(self) -> int:
+        """Where it stands among all readings."""
+        return self.start_ns
 
     @property
     def end_ns(self) -> int:

@@ -9,12 +9,13 @@ from paho.mqtt.publish import single
 
 from spanwatch.cli import main
 from spanwatch.config import load_config
-from spanwatch.models.model import train
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.samples import NS
-from spanwatch.simulator.bridge import Damage, simulate
+from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.events import Damage
 from spanwatch.simulator.publisher import publish
 from spanwatch.store.commissioning import baseline_path, model_path
+from spanwatch.training.model import train
 from tests.servers import Spanwatch, eventually, example_structure, fetch
 
 START_NS = 1_798_761_600 * NS
@@ -45,13 +46,13 @@ def test_healthy_data_raises_nothing_and_damage_reaches_people(
     with Spanwatch(tmp_path, tables) as daemon:
         config = load_config(daemon.config)
         [structure] = config.structures
-        baseline = learn_baseline(structure, [simulate(structure, 3200, seed=11, traffic="moderate")])
+        baseline = learn_baseline(structure, [Bridge(structure, "moderate").stream(3200, seed=11)])
         baseline.save(baseline_path(config, structure))
         train(structure, baseline, quick=True).save(model_path(config, structure))
         eventually(lambda: "loaded baseline and model" in daemon.log.read_text())
 
         damage = [Damage(HEALTHY_S, 10.5, 11, 0.2)]
-        stream = simulate(structure, TOTAL_S, start_ns=START_NS, seed=12, traffic="moderate", damage=damage)
+        stream = Bridge(structure, "moderate", events=damage).stream(TOTAL_S, start_ns=START_NS, seed=12)
         blocks, damaged_ns = list(stream.readings()), START_NS + HEALTHY_S * NS
         single("spanwatch/three-span/A1/accel", b"junk", 1, hostname="127.0.0.1", port=mosquitto.port)
         publish(mosquitto.url, structure, [b for b in blocks if b.start_ns < damaged_ns], None)

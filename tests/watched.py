@@ -9,7 +9,8 @@ from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS, Block
-from spanwatch.simulator.bridge import Bridge, Damage
+from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.events import Damage
 from spanwatch.simulator.weather import Weather
 from spanwatch.store.commissioning import baseline_path, model_path
 from spanwatch.store.store import Store
@@ -21,7 +22,7 @@ DAMAGE_S, FAULT_S, END_S = 3600, 4800, 5400
 
 def watch(folder: Path) -> Path:
     """Returns the config's path. What InfluxDB is to have waits in the outbox."""
-    from spanwatch.models.model import train
+    from spanwatch.training.model import train
 
     path = folder / "config.toml"
     path.write_text(example_structure(window_s=800).replace("hop_s = 5", "hop_s = 20"))

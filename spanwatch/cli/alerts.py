@@ -8,10 +8,11 @@ from spanwatch.errors import InputError
 from spanwatch.monitor.alerts import DAEMON, Alert
 from spanwatch.report.documents import alert_document
 from spanwatch.report.wording import alert_text
+from spanwatch.samples import DAY_S
 from spanwatch.store.store import Store
 
-UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-LONGEST_SILENCE_S = 30 * 86_400
+UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": DAY_S}
+LONGEST_SILENCE_S = 30 * DAY_S
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

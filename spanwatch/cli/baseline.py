@@ -15,10 +15,9 @@ from spanwatch.config import Config, Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.environment import DAY_S
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.report.wording import clock_time, duration, percent
-from spanwatch.samples import NS, Stream
+from spanwatch.samples import DAY_S, NS, Stream
 from spanwatch.store.commissioning import baseline_path, model_path
 from spanwatch.store.store import Store
 

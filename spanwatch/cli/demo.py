@@ -16,17 +16,18 @@ from spanwatch.cli.common import print_json, until_stopped
 from spanwatch.config import EXAMPLES, Config, Http, Mqtt, Retention, load_config
 from spanwatch.daemon.broker import embedded_broker
 from spanwatch.daemon.service import Daemon
-from spanwatch.models.model import train
 from spanwatch.monitor.alerts import Notice
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.report.documents import alert_document
 from spanwatch.report.notification import notification
 from spanwatch.report.wording import clock_time, percent
-from spanwatch.samples import NS, Block, Reading
-from spanwatch.simulator.bridge import Damage, simulate
+from spanwatch.samples import DAY_S, NS, Reading
+from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.events import Damage
 from spanwatch.simulator.publisher import publish
 from spanwatch.store.commissioning import baseline_path, model_path
 from spanwatch.store.store import Store
+from spanwatch.training.model import train
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ BASELINE_S = 3200
 DAMAGE_AT_S = 2100
 DAMAGED_ZONE, LOSS = 1, 0.2
 FAST, SLOW = 100, 20  # times real time: until the damage has filled the window, and after
-LENGTH_S = 30 * 86_400
+LENGTH_S = 30 * DAY_S
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,7 +74,7 @@ def run(args: argparse.Namespace) -> None:
 def _commission(config: Config) -> None:
     [structure] = config.structures
     log.info("learning the healthy bridge from %d s of simulated traffic", BASELINE_S)
-    baseline = learn_baseline(structure, [simulate(structure, BASELINE_S, seed=1, traffic=TRAFFIC)])
+    baseline = learn_baseline(structure, [Bridge(structure, TRAFFIC).stream(BASELINE_S, seed=1)])
     baseline.save(baseline_path(config, structure))
     log.info("training the network")
     train(structure, baseline, quick=True).save(model_path(config, structure))
@@ -87,13 +88,13 @@ def _send_traffic(config: Config, stopping: Event) -> None:
     log.info("time now runs %d times as fast; at %s, %s loses %s", FAST, when, zone.name, percent(LOSS))
 
     def speed(reading: Reading) -> int | None:
-        elapsed_s = (reading.start_ns if isinstance(reading, Block) else reading.time_ns) / NS - start_s
+        elapsed_s = reading.time_ns / NS - start_s
         if elapsed_s < structure.window_s:
             return None
         return FAST if elapsed_s < DAMAGE_AT_S + structure.window_s else SLOW
 
     damage = [Damage(DAMAGE_AT_S, zone.from_m, zone.to_m, LOSS)]
-    stream = simulate(structure, LENGTH_S, start_ns=start_s * NS, seed=2, traffic=TRAFFIC, damage=damage)
+    stream = Bridge(structure, TRAFFIC, events=damage).stream(LENGTH_S, start_ns=start_s * NS, seed=2)
     for pace, readings in groupby(takewhile(lambda _: not stopping.is_set(), stream.readings()), speed):
         publish(config.mqtt.url, structure, readings, pace)
 

@@ -12,7 +12,7 @@ from spanwatch.cli.common import parse_time, print_json, selected
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import write_recording
-from spanwatch.monitor.align import Aligner
+from spanwatch.monitor.align import aligned
 from spanwatch.report.wording import clock_time, iso_time
 from spanwatch.samples import NS, Block, Hop, Reading, Stream
 from spanwatch.store.store import Period, Store
@@ -59,26 +59,20 @@ def _write(path: Path, structure: Structure, stream: Stream) -> None:
     sensors = tuple(replace(sensor, id=_column(sensor.id)) for sensor in structure.sensors)
 
     def readings() -> Iterator[Reading]:
-        return (changed(reading, sensor=_column(reading.sensor)) for reading in _aligned(structure, stream))
+        return (changed(reading, sensor=_column(reading.sensor)) for reading in _on_grid(structure, stream))
 
     write_recording(path, replace(structure, sensors=sensors), changed(stream, readings=readings))
 
 
-def _aligned(structure: Structure, stream: Stream) -> Iterator[Reading]:
-    """The samples as the monitor sees them: on the structure's grid, and each once."""
-    aligner, temperatures, fs = Aligner(structure), [], structure.sample_rate_hz
-
-    def blocks(hops: list[Hop]) -> Iterator[Block]:
-        for hop in hops:
-            for sensor, values in zip(structure.sensor_ids, hop.values.T, strict=True):
-                yield Block(sensor, hop.end_ns - round(len(values) * NS / fs), fs, values)
-
-    for reading in stream.readings():
-        if isinstance(reading, Block):
-            yield from blocks(aligner.feed(reading))
+def _on_grid(structure: Structure, stream: Stream) -> Iterator[Reading]:
+    """The temperatures come last, so that the file starts with its first sample."""
+    temperatures, fs = [], structure.sample_rate_hz
+    for item in aligned(structure, stream):
+        if isinstance(item, Hop):
+            for sensor, values in zip(structure.sensor_ids, item.values.T, strict=True):
+                yield Block(sensor, item.end_ns - round(len(values) * NS / fs), fs, values)
         else:
-            temperatures.append(reading)
-    yield from blocks(aligner.flush())
+            temperatures.append(item)
     yield from temperatures
 
 

@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from spanwatch.cli.common import print_json
+from spanwatch.errors import InputError
 from spanwatch.formats.recordings import Recording, open_recording
 from spanwatch.modal.identify import identify_chunks
 from spanwatch.modal.results import Identification
+from spanwatch.modal.sums import MIN_SAMPLES
 from spanwatch.samples import NS
 
 _SHAPE_ENTRIES = 10  # more would not fit a line; --json and --plot have them all
@@ -33,7 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     channels = [name.strip() for names in args.channels or () for name in names.split(",") if name.strip()]
     recording = open_recording(args.file, fs=args.fs, channels=channels, timestamps=not args.no_timestamps)
-    found = identify_chunks(recording.chunks, recording.fs, names=recording.labels, method=args.method)
+    if recording.length < MIN_SAMPLES:
+        raise InputError(
+            f"{args.file}: {recording.length} samples are too few, at least {MIN_SAMPLES} are needed"
+        )
+    found = identify_chunks(recording.chunks(), recording.fs, names=recording.labels, method=args.method)
     if args.json:
         print_json(
             {

@@ -13,7 +13,7 @@ from spanwatch.modal.shapes import mac, nearest_real
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.calibration import modes_of
 from spanwatch.models.pairing import Modes, follow, match
-from spanwatch.models.twin import measured_modes, model_of, pair, sensor_matrix
+from spanwatch.models.twin import measured_modes, model_of, pair
 from spanwatch.samples import Array
 from spanwatch.store.commissioning import baseline_path
 
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
 def _modes(structure: Structure, condition: Array | None) -> Modes:
     model = model_of(structure)
     condition = model.intact() if condition is None else condition
-    return modes_of(model, sensor_matrix(model, structure), condition)
+    return modes_of(model, model.readings(structure.sensors), condition)
 
 
 def _unit(shape: Array) -> Array:

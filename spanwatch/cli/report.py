@@ -8,13 +8,14 @@ from threadpoolctl import threadpool_limits
 
 from spanwatch.cli.common import parse_time, print_json, selected
 from spanwatch.errors import InputError
+from spanwatch.files import replacing
 from spanwatch.report.period import period_report
 from spanwatch.report.table import write_results
 from spanwatch.report.wording import clock_time, iso_time
-from spanwatch.samples import NS
+from spanwatch.samples import DAY_S, NS
 from spanwatch.store.store import Store
 
-USUAL_NS = 30 * 86_400 * NS
+USUAL_NS = 30 * DAY_S * NS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,11 +38,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.out}: a report is written as .html, and its results as .csv")
     with Store(config.state_dir) as store:
         from_ns, to_ns = _period(args, store, structure.name)
-        try:
-            file = args.out.open("w", encoding="utf-8", newline="")
-        except OSError as error:
-            raise InputError(f"{args.out}: {error.strerror}") from None
-        with file, threadpool_limits(1):
+        with replacing(args.out, text=True) as file, threadpool_limits(1):
             if suffix == ".csv":
                 write_results(file, store.results(structure.name, from_ns, to_ns))
             else:

@@ -82,7 +82,6 @@ class Analysis:
             if backlog < BATCH and not health.disk.blocked:  # else a structure would only seem silent
                 watch.tick(listening)
             if watch.reload():
-                threadpool_limits(1)  # a first model brings torch's threads
                 health.pulse("analysis")
         self._record(stop)
         first = max(self._watches.values(), key=Watch.checkpoint_age)  # one at a time, to spread the work

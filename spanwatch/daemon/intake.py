@@ -19,13 +19,13 @@ from spanwatch.daemon.health import Health
 from spanwatch.daemon.metrics import Metrics
 from spanwatch.formats.payloads import MAX_BYTES, BadMessage, Decoder
 from spanwatch.mqtt import prepare
-from spanwatch.samples import Reading
+from spanwatch.samples import DAY_S, Reading
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)
 
 IN_FLIGHT = 1000  # unacknowledged messages that the broker may send; its default of 20 would throttle us
-SESSION_S = 30 * 86_400
+SESSION_S = 30 * DAY_S
 GROUP_S, GROUP = 0.4, 250  # messages share a commit for this long, which spares flash, or up to this many
 LULL_S, SMALL_WINDOW = 0.01, 10  # a lull after this many may mean that the broker awaits acknowledgements
 LONGEST_RETRY_S = 30.0

@@ -13,11 +13,10 @@ from paho.mqtt.client import Client, MQTTMessage
 
 from spanwatch.config import Config, Structure
 from spanwatch.formats.payloads import BadMessage, Decoder
-from spanwatch.formats.recordings.labels import G
 from spanwatch.monitor.align import FASTEST, SLOWEST
 from spanwatch.mqtt import connect
 from spanwatch.report.wording import duration
-from spanwatch.samples import NS, Array, Block
+from spanwatch.samples import NS, Array, Block, G
 
 MOST_KEPT = 2000  # blocks of one sensor
 GRAVITY_IN = {"g": 1.0, "gal": 100 * G, "mg": 1000.0}

@@ -3,26 +3,23 @@
 import logging
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from spanwatch.config import Structure
 from spanwatch.daemon.rewind import Rewind
 from spanwatch.formats.payloads import MAX_SECONDS
+from spanwatch.models.baseline import Baseline
+from spanwatch.models.model import Model
 from spanwatch.monitor import checkpoint
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.report.wording import clock_time
-from spanwatch.samples import NS, Block
+from spanwatch.samples import DAY_S, NS, Block
 from spanwatch.store.journal import Entry
 from spanwatch.store.store import Latest, Store
 
-if TYPE_CHECKING:
-    from spanwatch.models.baseline import Baseline
-    from spanwatch.models.model import Model
-
 log = logging.getLogger(__name__)
 
-STRAY_NS = 86_400 * NS  # how far behind its stream a reading may be stamped, and still be replayed
+STRAY_NS = DAY_S * NS  # how far behind its stream a reading may be stamped, and still be replayed
 
 
 class Pipeline:
@@ -41,7 +38,7 @@ class Pipeline:
         self.monitor, self._rewind = Monitor(self._structure, self.baseline, self._model), Rewind()
         self._saved_ns: int | None = None  # the stream's time at a checkpoint that a replay can go on from
 
-    def commission(self, baseline: "Baseline | None", model: "Model | None") -> None:
+    def commission(self, baseline: Baseline | None, model: Model | None) -> None:
         earlier, self.baseline, self._model, self._saved_ns = self.baseline, baseline, model, None
         if earlier and (baseline and baseline.fingerprint) != earlier.fingerprint and self.newest_ns:
             self._refill(self.newest_ns)

@@ -15,9 +15,7 @@ class Rewind:
     """
 
     skipped_ns: tuple[int, int] = (0, 0)
-    began: dict[str, tuple[int, float]] = field(
-        default_factory=dict
-    )  # each run behind: its stamp and arrival
+    began: dict[str, tuple[int, float]] = field(default_factory=dict)  # a run behind: stamp, arrival
     returned: set[str] = field(default_factory=set)
 
     def moved(self, from_ns: int, to_ns: int) -> None:

@@ -1,6 +1,6 @@
 """Frequency bands, each sampled four times slower than the one above, and the channels they work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,8 +11,9 @@ from spanwatch.samples import Array
 FACTOR = 4
 TAPS = 32
 MAX_REFERENCES = 10
-HANKEL_SIZE = 100
-MAX_ROWS = 60
+# Block rows of the Hankel matrix, by references: fewer channels need more lags to tell modes apart.
+SEARCH_ROWS = (60, 50, 27, 20, 16, 14, 14, 14, 14, 14)
+FOLLOWING_ROWS = (60, 50, 33, 25, 20, 16, 14, 14, 14, 14)  # at most
 
 # A windowed sinc, flat to 0.2 of the new rate and 70 dB down where anything would alias into that.
 _LOWPASS = np.sinc((np.arange(TAPS) - (TAPS - 1) / 2) / FACTOR) * np.kaiser(TAPS, 7) / FACTOR
@@ -26,7 +27,7 @@ class Band:
     level: int
     recorded_hz: float
     references: int
-    most_rows: int = MAX_ROWS
+    rows: int = 0  # of blocks in the Hankel matrix, once that is chosen
 
     @property
     def step(self) -> int:
@@ -48,11 +49,6 @@ class Band:
         return low / 2, high * (1.25 if self.level else 1)
 
     @property
-    def rows(self) -> int:
-        """Block rows of the Hankel matrix: fewer channels need more lags to tell modes apart."""
-        return min(max(14, HANKEL_SIZE // self.references), self.most_rows, MAX_ROWS)
-
-    @property
     def lags(self) -> int:
         return 2 * self.rows
 
@@ -61,16 +57,29 @@ class Band:
         """The past samples from which the next is predicted."""
         return max(3, 20 // self.references)
 
+    @property
+    def overlap(self) -> int:
+        """The samples that a frame shares with the next."""
+        return self.memory + self.lags
+
 
 def level_of(frequency_hz: float, recorded_hz: float) -> int:
     """The band to follow a mode in. It leans to the faster one, which another mode may need anyway."""
     return max(0, int(np.ceil(np.log(recorded_hz / 30 / frequency_hz) / np.log(FACTOR))))
 
 
+def searching_band(band: Band, samples: int) -> Band:
+    """Sized to find unknown modes. Few samples cannot fill a large matrix."""
+    return replace(
+        band, rows=min(max(samples // (20 * band.references), 6), SEARCH_ROWS[band.references - 1])
+    )
+
+
 def following_band(level: int, recorded_hz: float, references: int, lowest_hz: float, order: int) -> Band:
     """A band just large enough for known modes: a period of the lowest, and room for thrice their order."""
     period = recorded_hz / FACTOR**level / lowest_hz
-    return Band(level, recorded_hz, references, int(max(period, 3 * order / references, 10)))
+    rows = int(max(period, 3 * order / references, 10))
+    return Band(level, recorded_hz, references, min(rows, FOLLOWING_ROWS[references - 1]))
 
 
 def decimate(values: Array) -> Array:

@@ -13,13 +13,12 @@ from spanwatch.modal.bands import Band
 from spanwatch.samples import Array
 
 
-def cut_frames(values: Array, starts: Array, length: int) -> Array:
+def cut_frames(values: Array, starts: Array | slice, length: int) -> Array:
     """Channels × frames × samples, each less its mean. That removes drift, and biases no mode."""
-    frames = np.empty((len(values), len(starts), length), np.float32)
-    for i, start in enumerate(starts.tolist()):
-        frames[:, i] = values[:, start : start + length]
-    frames -= frames @ np.full((length, 1), 1 / length, np.float32)
-    return frames
+    frames = sliding_window_view(values, length, axis=1)[:, starts]
+    means = np.vecdot(frames, np.full(length, 1 / length, np.float32))
+    centred: Array = np.subtract(frames, means[..., None], order="C", dtype=np.float32)
+    return centred
 
 
 def mixed(mix: Array, frames: Array) -> Array:
@@ -30,26 +29,40 @@ def mixed(mix: Array, frames: Array) -> Array:
     return references.reshape(len(mix), *frames.shape[1:])
 
 
-def clear_of(unusable: Array, starts: Array, length: int, band: Band) -> Array:
-    """Frames × samples: whether a sample's past and its lags hold nothing unusable."""
+def clear_of(unusable: Array, band: Band) -> Array:
+    """For each sample that has its past and its lags, whether these hold nothing unusable."""
     seen = np.concatenate([[0], np.cumsum(unusable)])
-    reach = band.memory + band.lags + 1
-    clear: Array = sliding_window_view(seen[reach:] == seen[:-reach], length - reach + 1)[starts]
+    clear: Array = seen[band.overlap + 1 :] == seen[: -band.overlap - 1]
     return clear
 
 
 def correlate(frames: Array, references: Array, weights: Array, band: Band, groups: int) -> Array:
-    """Groups × channels × lags × references: Σ w(t) y(t + lag) r(t), over equal groups of frames."""
+    """Groups × channels × lags × references: Σ w(t) y(t + lag) r(t), over equal groups of frames.
+
+    `weights` starts at each frame's first sample that has its past.
+    """
     size = fft.next_fast_len(frames.shape[-1], real=True)
-    weighted = np.zeros((*references.shape[:2], size), np.float32)
-    own = slice(band.memory, band.memory + weights.shape[-1])
-    np.multiply(references[..., own], weights, out=weighted[..., own])
-    later = fft.rfft(frames, size).reshape(len(frames), 1, groups, -1, size // 2 + 1)
-    earlier = fft.rfft(weighted).reshape(len(references), *later.shape[2:])
-    products = (later * np.conjugate(earlier, out=earlier)).view(np.float32)
-    spectra = np.ones(products.shape[-2], np.float32) @ products if products.shape[-2] > 1 else products
+    padded = np.zeros((len(weights), frames.shape[-1]), np.float32)
+    padded[:, band.memory : band.memory + weights.shape[-1]] = weights
+    later = fft.rfft(frames, size).reshape(len(frames), groups, -1, size // 2 + 1)
+    earlier = fft.ihfft(references * padded, size, norm="forward").reshape(len(references), *later.shape[1:])
+    spectra = cross_spectra(later, earlier).view(np.float32)
     sums: Array = spectra.reshape(-1, spectra.shape[-1]) @ _first_lags(size, band.lags)
-    return sums.reshape(len(frames), len(references), groups, -1).transpose(2, 0, 3, 1)
+    return sums.reshape(len(references), len(frames), groups, -1).transpose(2, 1, 3, 0)
+
+
+def cross_spectra(later: Array, earlier: Array) -> Array:
+    """From signals × … × frames × lines: earlier × later × … × lines, summed over the frames.
+
+    `earlier` is conjugated already.
+    """
+    if later.shape[-2] == 1:
+        return np.asarray(later[..., 0, :] * earlier[:, None, ..., 0, :])
+    spectra = np.empty((len(earlier), *later.shape[:-2], later.shape[-1]), np.complex64)
+    every_frame = np.ones(later.shape[-2], np.float32)
+    for signal, summed in zip(earlier, spectra, strict=True):  # one by one, to stay in the cache
+        np.matmul(every_frame, (later * signal).view(np.float32), out=summed.view(np.float32))
+    return spectra
 
 
 @cache

@@ -5,6 +5,7 @@ excitation that follows it favours free decays, which are exact and carry no veh
 """
 
 import numpy as np
+from scipy import fft
 from scipy.linalg import lapack
 
 from spanwatch.samples import Array
@@ -12,16 +13,17 @@ from spanwatch.samples import Array
 FLOOR = 1e-7  # of a channel's variance: about what single precision resolves
 RUN = 16  # samples share one weight in runs of this length while the predictor is fitted
 ROUNDS = 5
+FEW_RUNS = 80  # enough to tell that the excitation is even
 EVEN = 1.3  # where runs differ by no more than this times what chance gives, weights would only add noise
 
 
 def histories(pieces: Array, memory: int) -> Array:
     """References × pieces × samples as runs × `RUN` × (each sample with its past, oldest first)."""
     references, count, length = pieces.shape
-    by_time = np.ascontiguousarray(pieces.transpose(1, 2, 0))
+    by_time = np.ascontiguousarray(pieces.transpose(1, 2, 0), float)
     shape = (count, (length - memory) // RUN * RUN, (memory + 1) * references)
-    overlapping: Array = np.ndarray(shape, by_time.dtype, by_time, strides=by_time.strides)
-    return overlapping.astype(float).reshape(-1, RUN, shape[-1])
+    strides = (8 * length * references, 8 * references, 8)
+    return np.ndarray(shape, float, by_time, strides=strides).copy().reshape(-1, RUN, shape[-1])
 
 
 def run_powers(runs: Array, whitener: Array | None) -> Array:
@@ -48,14 +50,17 @@ def solve_whitener(gram: Array, references: int) -> Array:
     return whitener * float(np.sqrt(np.vdot(errors, errors) / references))
 
 
-def fit_whitener(runs: Array, references: int) -> tuple[Array, float | None]:
+def fit_whitener(pieces: Array, memory: int) -> tuple[Array, float | None]:
     """Reweighted least squares, which settles on the free decays; and the errors' power, if that is even."""
-    powers = np.ones(len(runs))
-    for _ in range(ROUNDS):
-        whitener = solve_whitener(weighted_gram(runs, powers), references)
-        powers = run_powers(runs, whitener)
-        if powers.std() < EVEN * np.sqrt(2 / (RUN * references)) * powers.mean():
-            return whitener, float(powers.mean())
+    references = len(pieces)
+    for chosen, rounds in ((pieces[:, :FEW_RUNS], 1), (pieces, ROUNDS)):
+        runs = histories(chosen, memory)
+        powers = np.ones(len(runs))
+        for _ in range(rounds):
+            whitener = solve_whitener(weighted_gram(runs, powers), references)
+            powers = run_powers(runs, whitener)
+            if powers.std() < EVEN * np.sqrt(2 / (RUN * references)) * powers.mean():
+                return whitener, float(powers.mean())
     return whitener, None
 
 
@@ -63,6 +68,18 @@ def is_steady(frames: Array) -> bool:
     """Whether references × frames × samples hold no event that a sample of them could have missed."""
     energy = np.vecdot(frames, frames).sum(axis=0)
     return bool(energy.max() < 4 * energy.min())
+
+
+def scrambled(values: Array) -> Array:
+    """Channels × samples with the same correlations, but with every frequency sounding all the time.
+
+    A slow sweep rings each mode for a moment only, so that no two groups of its samples would agree.
+    """
+    size = fft.next_fast_len(values.shape[1], real=True)
+    lines = fft.rfft(values, size)
+    lines *= np.exp(2j * np.pi * np.random.default_rng(0).random(lines.shape[1]))
+    mixed: Array = fft.irfft(lines, size)[:, : values.shape[1]]
+    return mixed
 
 
 def weight_of(power: Array | float) -> Array:

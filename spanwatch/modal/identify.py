@@ -1,6 +1,6 @@
 """Automatic identification of the modes in a recording."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from spanwatch.errors import InputError
 from spanwatch.modal import selection
 from spanwatch.modal.bands import Band
-from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation
+from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation, spread_of
 from spanwatch.modal.results import Diagram, Fault, Identification, Mode, Rejection
 from spanwatch.modal.selection import Candidate
 from spanwatch.modal.shapes import clock_skews, describe
@@ -26,11 +26,11 @@ def identify(
         raise InputError(
             f"expected real numbers as samples × channels, not {values.dtype} of shape {values.shape}"
         )
-    return identify_chunks(lambda: [values.reshape(len(values), -1)], fs, names=names, method=method)
+    return identify_chunks([values.reshape(len(values), -1)], fs, names=names, method=method)
 
 
 def identify_chunks(
-    chunks: Callable[[], Iterable[Array]],
+    chunks: Iterable[Array],
     fs: float,
     *,
     names: Sequence[str] | None = None,
@@ -41,17 +41,17 @@ def identify_chunks(
         raise InputError(f"the sample rate must be a positive number of Hz, not {fs}")
     if method not in ("era", "ssi"):
         raise InputError(f'the method must be "era" or "ssi", not {method!r}')
-    return identify_survey(Survey(chunks(), fs, names), method)
+    return identify_survey(Survey(chunks, fs, names), method)
 
 
 def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
     candidates: list[Candidate] = []
-    models: list[tuple[Band, Poles]] = []
+    models: list[tuple[Band, list[Poles]]] = []
     for band in survey.bands:
         trials = [_model(sums, band, survey.mix, method) for sums in band.sums if sums.any()]
         found, poles = max(trials, key=lambda trial: sum(not c.reason for c in trial[0]), default=([], []))
         candidates += found
-        models += [(band.band, model) for model in poles]
+        models += [(band.band, poles)] if poles else []
     candidates, modes, faults = _finish(selection.distinct(candidates), survey)
     return Identification(
         modes,
@@ -64,9 +64,9 @@ def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
 def _model(sums: Array, band: BandSums, mix: Array, method: Method) -> tuple[list[Candidate], list[Poles]]:
     assert band.spectrum
     realisation = Realisation(sums, mix, band.band, method)
-    if not realisation.signal_order:
+    if not realisation.subspace.signal_order:
         return [], []
-    poles = [realisation.poles(order) for order in selection.model_orders(realisation)]
+    poles = [realisation.poles(order) for order in selection.model_orders(realisation.subspace)]
     return selection.judged(selection.recurring(realisation, poles, band.band), band.spectrum), poles
 
 
@@ -81,26 +81,26 @@ def _finish(
     candidates = selection.without_forced(candidates, skews_s)
     modes = Estimates.joined([c.estimate for c in candidates if not c.reason])
     names = np.array(survey.names)[survey.used].tolist()
-    clear = (np.abs(modes.shapes) > 3 * np.linalg.norm(modes.shape_pull, axis=0)).any(axis=0)
+    clear = (np.abs(modes.shapes) > 3 * spread_of(modes.shape_pull)).any(axis=0)
     faults = [
         Fault(names[i], "skew", f"its clock is off by {1000 * skews_s[i]:+.1f} ms, which was corrected")
         for i in np.flatnonzero(skews_s)
     ] + [
         Fault(names[i], "no modes", "it shows none of the modes: it may be loose, dead or on a support")
-        for i in np.flatnonzero(~clear & (2 * clear.sum() > len(clear)))
+        for i in np.flatnonzero(~clear & (2 * clear.sum() > clear.size))
     ]
     modes = modes.scaled(survey.scale * np.exp(np.outer(modes.s, skews_s)))
     return candidates, describe(modes.mapped(np.eye(len(survey.used))[survey.used])), faults
 
 
-def _diagram(survey: Survey, models: list[tuple[Band, Poles]], accepted: list[Candidate]) -> Diagram:
+def _diagram(survey: Survey, models: list[tuple[Band, list[Poles]]], accepted: list[Candidate]) -> Diagram:
     """Each band gives the poles and the spectrum of its own frequencies."""
     poles = {(hz, order): i for i, mode in enumerate(accepted) for hz, order in mode.members.tolist()}
-    for band, model in models:
-        low, high = band.own_hz
-        for hz in model.frequency_hz[(model.z.imag > 0) & (model.damping_ratio < 0.3)].tolist():
-            if low <= hz < high:
-                poles.setdefault((hz, len(model.z)), -1)
+    for band, of_band in models:
+        (every, orders), (low, high) = Poles.pooled(of_band), band.own_hz
+        shown = every.oscillating & (low <= every.frequency_hz) & (every.frequency_hz < high)
+        for place in zip(every.frequency_hz[shown].tolist(), orders[shown].tolist(), strict=True):
+            poles.setdefault(place, -1)
     lines, power = np.empty(0), np.empty(0)
     for sums in survey.bands:
         if spectrum := sums.spectrum:

@@ -1,8 +1,4 @@
-"""From correlations to the poles of a state-space model of any order, and how far the data could move them.
-
-ERA and covariance-driven SSI factor the same Hankel matrix. SSI first whitens it by the covariances of the
-future and the past (canonical variates), which lifts weak modes out from under strong ones.
-"""
+"""From correlations to the poles of a model of any order, and how far the data could move them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,10 +9,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from spanwatch.modal.bands import Band
+from spanwatch.modal.subspace import Subspace, factor
 from spanwatch.samples import Array
 
 Method = Literal["era", "ssi"]
-RIDGE = 1e-3  # whitening stops this far below the mean spectrum
+MAX_ORDER = 72
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,8 @@ class Poles:
 
     @cached_property
     def inverse(self) -> Array:
-        return np.linalg.inv(self.vectors)
+        inverse: Array = lapack.zgesv(self.vectors, np.eye(len(self.z)))[2]
+        return inverse
 
     @cached_property
     def s(self) -> Array:
@@ -46,6 +44,19 @@ class Poles:
         ratio: Array = -self.s.real / (np.abs(self.s) + 1e-30)
         return ratio
 
+    @property
+    def oscillating(self) -> Array:
+        """One of each conjugate pair, unless it dies away within a cycle or so."""
+        oscillating: Array = (self.z.imag > 0) & (self.damping_ratio < 0.3)
+        return oscillating
+
+    @staticmethod
+    def pooled(models: Sequence["Poles"]) -> tuple["Poles", Array]:
+        """The poles of several orders together, less their vectors, and the order that each is from."""
+        z, shapes = np.concatenate([m.z for m in models]), np.concatenate([m.shapes for m in models])
+        orders = np.array([len(model.z) for model in models])
+        return Poles(z, shapes, np.empty(0), models[0].fs), orders.repeat(orders)
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -60,10 +71,10 @@ class Estimates:
     @property
     def spread(self) -> Array:
         """Each pole's standard deviation, in radians per second."""
-        spread: Array = np.sqrt(np.vecdot(self.s_pull.T, self.s_pull.T).real / 2)
+        spread: Array = spread_of(self.s_pull) * 0.5**0.5
         return spread
 
-    def subset(self, modes: Array) -> "Estimates":
+    def subset(self, modes: Array | slice) -> "Estimates":
         return Estimates(
             self.s[modes],
             self.shapes[modes],
@@ -93,58 +104,46 @@ class Estimates:
         )
 
 
+def spread_of(pulls: Array) -> Array:
+    """The standard deviation that the groups' pulls add up to."""
+    spread: Array = np.sqrt(np.square(np.abs(pulls)).sum(axis=0))
+    return spread
+
+
 class Realisation:
     def __init__(
-        self, sums: Array, mix: Array, band: Band, method: Method, kept: Array | None = None
+        self,
+        sums: Array,
+        mix: Array,
+        band: Band,
+        method: Method,
+        kept: Array | None = None,
+        earlier: Subspace | None = None,
     ) -> None:
-        """`sums` is groups × channels × lags × references. Channels outside `kept` are not modelled."""
-        self._band, self._mix = band, mix if kept is None else mix * kept
+        """`sums` is groups × channels × lags × references. Channels outside `kept` are not modelled.
+
+        An `earlier` subspace spares the factorisation, if it still fits.
+        """
+        self._band, self._mix, references = band, mix if kept is None else mix * kept, len(mix)
         # Half of the groups less the other half is sampling error alone.
         total, contrast = (
             (_halves(len(sums)) @ sums.reshape(len(sums), -1)).astype(float).reshape(2, len(sums[0]), -1)
         )
-        references = len(mix)
-        self._sums, self._unit = sums, np.trace(mix @ total[:, :references]) / references
+        self._sums, self._unit = sums, np.vdot(mix.T, total[:, :references]) / references
         total /= self._unit
-        contrast -= total * (np.vdot(contrast, total) / np.vdot(total, total))  # one half may just be louder
         hankel_places, toeplitz_places = _places(band.rows, references)
         hankel = (self._mix @ total).take(hankel_places)
         present, shifted = hankel[:-references], hankel[references:]
-        future: Array
-        past: Array
-        if method == "ssi":
-            future = _inverse_root((mix @ total).take(toeplitz_places))
-            past = future.reshape(len(future), band.rows, references)[:, ::-1].reshape(future.shape)
-        else:
-            future = past = np.eye(len(present))
-
-        whitened = future @ present @ past.T
-        # Whitened, the matrix has so small a range that single precision finds its directions.
-        solver = lapack.ssyevd if method == "ssi" else lapack.dsyevd
-        vectors = solver(whitened.T @ whitened)[1][:, ::-1].astype(float)
-        images = whitened @ vectors
-        self.singular_values = np.sqrt(
-            np.vecdot(images.T, images.T) + 1e-14 * np.vdot(whitened, whitened) + 1e-30
-        )
-        root = np.sqrt(self.singular_values)
-        self._left, self._right = (images / root**3).T @ future, past.T @ (vectors / root)
-        self._transition = self._left @ shifted @ self._right
-        self._output = total[:, references : (band.rows + 1) * references] @ self._right
+        if (subspace := earlier and earlier.carried_over(present)) is None:
+            contrast -= total * (np.vdot(contrast, total) / np.vdot(total, total))  # one half may be louder
+            error = (self._mix @ contrast / self._unit).take(hankel_places[:-references])
+            toeplitz = (mix @ total).take(toeplitz_places) if method == "ssi" else None
+            subspace = factor(present, error, toeplitz, references)
+        self.subspace = subspace
+        self._transition = subspace.left[:MAX_ORDER] @ shifted @ subspace.right[:, :MAX_ORDER]
+        self._output = total[:, references : (band.rows + 1) * references] @ subspace.right
         if kept is not None:
             self._output[~kept] = 0
-
-        # The error that lies beyond the first k singular directions is the size of the false ones that it
-        # would add to a model of order k.
-        error = self._left @ (self._mix @ contrast).take(hankel_places[:-references]) @ self._right
-        squares = np.square(error) * np.outer(self.singular_values, self.singular_values / self._unit**2)
-        beyond = np.bincount(_corners(len(root)), squares.ravel())[::-1].cumsum()[::-1]
-        noise = np.maximum(
-            2.5 * np.sqrt(beyond / np.arange(len(root), 0, -1)), 3 * self.singular_values[-len(root) // 4]
-        )
-        reach = len(root) * 3 // 4
-        above = np.flatnonzero(self.singular_values[:reach] > noise[2 : reach + 2])  # beyond it and its twin
-        self.signal_order = int(above[-1]) + 1 if len(above) else 0
-        self.noise = float(noise[min(self.signal_order + 1, len(root) // 2)])
 
     def poles(self, order: int) -> Poles:
         real, imaginary, _, packed, _ = lapack.dgeev(self._transition[:order, :order], compute_vl=False)
@@ -155,18 +154,22 @@ class Realisation:
 
     def strengths(self, poles: Poles, chosen: Array) -> Array:
         """The size of each chosen pole's part of the Hankel matrix, against that of the noise."""
-        values = self.singular_values[: len(poles.z)]
+        values = self.subspace.singular_values[: len(poles.z)]
         right, left = (
             values @ np.abs(poles.vectors[:, chosen]) ** 2,
             np.abs(poles.inverse[chosen]) ** 2 @ values,
         )
-        strengths: Array = np.sqrt(right * left) / self.noise
+        strengths: Array = np.sqrt(right * left) / self.subspace.noise
         return strengths
 
     def estimates(self, poles: Poles, chosen: Array) -> Estimates:
         rows, order, (groups, channels, _, references) = self._band.rows, len(poles.z), self._sums.shape
-        left = (poles.inverse @ self._left[:order]).reshape(order, rows, -1) @ self._mix
-        right = (self._right[:, :order] @ poles.vectors[:, chosen]).reshape(rows, references, -1) / self._unit
+        left = poles.inverse @ (self.subspace.left[:order].reshape(-1, references) @ self._mix).reshape(
+            order, -1
+        )
+        right = (self.subspace.right[:, :order] @ poles.vectors[:, chosen]).reshape(
+            rows, references, -1
+        ) / self._unit
 
         # Each group's Hankel matrix times a mode's right vector: the free decay which that group sees.
         banded = np.zeros((self._band.lags + 1, references, rows + 1, len(chosen)), np.complex64)
@@ -177,17 +180,17 @@ class Realisation:
         decays = np.ascontiguousarray(decays.reshape(groups, channels, rows + 1, -1).transpose(3, 0, 2, 1))
 
         z, modes = poles.z[chosen], np.arange(len(chosen))
-        left = left.reshape(order, -1).astype(np.complex64)
+        left = left.astype(np.complex64)
         present = decays[:, :, :-1].reshape(len(chosen), groups, -1)
         misfit = decays[:, :, 1:].reshape(present.shape) - z.astype(np.complex64)[:, None, None] * present
         misfit = (misfit.reshape(-1, left.shape[1]) @ left.T).reshape(len(chosen), groups, order)
         share = (present @ left[chosen, :, None])[..., 0]
         gaps = z[:, None] - poles.z
         gaps[modes, chosen] = np.inf
-        shape_pull = decays[:, :, 0] + (misfit / gaps[:, None]) @ poles.shapes
-        shape_pull -= share[..., None] * poles.shapes[chosen, None]
+        shape_pull = decays[:, :, 0] + misfit @ (poles.shapes / gaps[..., None]).astype(np.complex64)
+        shape_pull = shape_pull - share[..., None] * poles.shapes[chosen, None]
         s_pull = misfit[modes, :, chosen] / z[:, None] * poles.fs
-        leverage = (1 - share.real.clip(0, 0.95)) ** -0.5
+        leverage = (1 - np.minimum(np.maximum(share.real, 0), 0.95)) ** -0.5
 
         return Estimates(
             poles.s[chosen],
@@ -214,19 +217,3 @@ def _places(rows: int, references: int) -> tuple[Array, Array]:
 @cache
 def _halves(groups: int) -> Array:
     return np.array([np.ones(groups), np.resize([1, -1, -1, 1], groups)], np.float32)
-
-
-@cache
-def _corners(size: int) -> Array:
-    """For each entry of a square matrix, the last trailing square that holds it."""
-    return np.minimum.outer(np.arange(size), np.arange(size)).ravel()
-
-
-def _inverse_root(covariance: Array) -> Array:
-    """Weighted correlations need not be quite positive definite, so the ridge grows until they are."""
-    for growth in range(12):
-        factor, failed = lapack.dpotrf(covariance + RIDGE * 3**growth * np.eye(len(covariance)), lower=True)
-        if not failed:
-            break
-    inverse: Array = lapack.dtrtri(factor, lower=True)[0]
-    return inverse

@@ -9,6 +9,7 @@ from spanwatch.modal.results import Fault
 from spanwatch.samples import Array
 
 RUN = 32  # samples are judged in runs of this length
+TOWERING = 6  # times the samples around it: a spike
 DEAD = 0.99  # the share of its samples that a dead channel lacks
 TROUBLES = ("gap", "stuck", "clipping", "spikes")
 WORDING = ("missing", "frozen at one value", "at the end of the sensor's range", "isolated spikes")
@@ -71,17 +72,20 @@ def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:
         with np.errstate(all="ignore"):
             highest, lowest = part.max(axis=1, keepdims=True), part.min(axis=1, keepdims=True)
             broken = ~np.isfinite(highest - lowest)[:, 0]
-            peaky = np.asarray(_peaky_runs(part)[0].any(axis=1))
-        repeats, extremes = part[:, 1:] == part[:, :-1], (part == highest) | (part == lowest)
-        for i in range(len(part)):
-            signs = [
-                broken[i],
-                np.count_nonzero(repeats[i]) >= RUN,
-                np.count_nonzero(extremes[i]) > 4,
-                peaky[i],
-            ]
+            # A spike towers over the typical run, and in steady vibration nothing does.
+            few_runs = _runs(part)[:, :: 1 + part.shape[1] // (256 * RUN)]
+            peaky = np.maximum(highest, -lowest)[:, 0] > 0.95 * TOWERING * _typical(
+                np.vecdot(few_runs, few_runs)
+            )
+            if peaky.any():
+                peaky &= _peaky_runs(part)[0].any(axis=1)
+        # A stuck stretch holds three in a row of these samples.
+        coarse = part[:, :: max(min(RUN // 2, part.shape[1] // 3), 1)]
+        repeating = ((coarse[:, 2:] == coarse[:, 1:-1]) & (coarse[:, 2:] == coarse[:, :-2])).any(axis=1)
+        piled = [np.count_nonzero(row) > 4 for row in (part == highest) | (part == lowest)]
+        for i, signs in enumerate(np.array([broken, repeating, piled, peaky]).T.tolist(), first):
             if any(signs):
-                yield first + i, list(map(bool, signs))
+                yield i, signs
 
 
 def _stuck(channel: Array) -> Array:
@@ -95,13 +99,13 @@ def _spikes(channel: Array) -> Array:
     spikes = np.zeros(len(channel), bool)
     with np.errstate(all="ignore"):
         peaky, energy = _peaky_runs(channel)
-    typical = np.sqrt(np.sort(energy)[len(energy) // 2] / RUN)
+    typical = _typical(energy)
     for run in np.flatnonzero(peaky) * RUN:
         peak = run + np.argmax(np.abs(channel[run : run + RUN]))
         around = slice(max(peak - RUN, 0), peak + RUN)
         sizes = np.abs(channel[around])
         usual = max(np.sort(sizes)[-5], typical)
-        spikes[around] |= (sizes > 6 * usual) & (usual > 0)
+        spikes[around] |= (sizes > TOWERING * usual) & (usual > 0)
     return spikes
 
 
@@ -115,6 +119,12 @@ def _clipped(channel: Array) -> Array:
         if at_top.sum() > 3 and top > 0 and len(inside):
             clipped |= at_top & (at_top.sum() > 2 * (inside >= inside.max() - 0.005 * top).sum())
     return clipped
+
+
+def _typical(energy: Array) -> Array:
+    """The root mean square of the median run."""
+    typical: Array = np.sqrt(np.sort(energy)[..., energy.shape[-1] // 2] / RUN)
+    return typical
 
 
 def _peaky_runs(values: Array) -> tuple[Array, Array]:

@@ -1,17 +1,18 @@
 """Which poles are modes: those that recur through the model orders, and then look like a structure's."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from spanwatch.modal.bands import Band
-from spanwatch.modal.realisation import Estimates, Poles, Realisation
+from spanwatch.modal.realisation import MAX_ORDER, Estimates, Poles, Realisation
 from spanwatch.modal.shapes import collinearity, mac
 from spanwatch.modal.spectrum import Spectrum
+from spanwatch.modal.subspace import Subspace
 from spanwatch.samples import Array
 
 ORDERS = 7
-MAX_ORDER = 72
 MIN_DAMPING, HEAVY_DAMPING, MAX_DAMPING = 0.0005, 0.07, 0.15
 TOO_STEEP = "its flanks are too steep for a resonance: a peak of the load"
 FLANKS = np.arange(-5.0, 6.0)  # in half-power half-widths
@@ -46,40 +47,40 @@ class Candidate:
     def damping_ratio(self) -> float:
         return -self.s.real / abs(self.s)
 
+    @cached_property
+    def damping_doubt(self) -> float:
+        """The pole's standard deviation, as a part of its rate of decay."""
+        return float(self.estimate.spread[0] / -self.s.real)
 
-def model_orders(realisation: Realisation) -> list[int]:
+    def rejected(self, reason: str) -> "Candidate":
+        """Unchanged, if there is no reason."""
+        return replace(self, reason=reason) if reason else self
+
+
+def model_orders(subspace: Subspace) -> list[int]:
     """From the order that the data clearly support, upwards."""
-    highest = min(MAX_ORDER, len(realisation.singular_values) * 3 // 4)
-    step = 2 if realisation.signal_order < 24 else 4
-    lowest = max(min(realisation.signal_order + 2, highest - step * (ORDERS - 1)), 2)
+    highest = min(MAX_ORDER, len(subspace.singular_values) * 3 // 4)
+    step = 2 if subspace.signal_order < 24 else 4
+    lowest = max(min(subspace.signal_order + 2, highest - step * (ORDERS - 1)), 2)
     return list(range(lowest, lowest + step * ORDERS, step))
 
 
 def recurring(realisation: Realisation, models: list[Poles], band: Band) -> list[Candidate]:
     """Cluster the poles of all orders, taking at most one from each order, so that close modes stay apart."""
-    reach = band.reach_hz
-    found = [
-        np.flatnonzero(
-            (p.z.imag > 0)
-            & (p.damping_ratio < 0.3)
-            & (p.frequency_hz > reach[0])
-            & (p.frequency_hz < reach[1])
-        )
-        for p in models
-    ]
-    model = np.repeat(np.arange(len(models)), [len(f) for f in found])
-    index = np.concatenate(found)
-    s = np.concatenate([p.s[f] for p, f in zip(models, found, strict=True)])
-    shapes = np.concatenate([p.shapes[f] for p, f in zip(models, found, strict=True)])
+    (every, orders), (low, high) = Poles.pooled(models), band.reach_hz
+    found = np.flatnonzero(every.oscillating & (every.frequency_hz > low) & (every.frequency_hz < high))
+    model = np.searchsorted([len(poles.z) for poles in models], orders[found])
+    index, s, shapes = found - np.searchsorted(orders, orders[found]), every.s[found], every.shapes[found]
+    places = np.array([every.frequency_hz[found], orders[found]]).T
     tolerance = np.clip(-0.5 * s.real, 0.003 * np.abs(s), 0.015 * np.abs(s))
     distance = np.abs(s[:, None] - s) / tolerance[:, None] + (1 - mac(shapes, shapes)) / 0.15
-    by_model = np.where(model == np.arange(len(models))[:, None, None], distance, np.inf)
+    by_model = np.where((model == np.arange(len(models))[:, None])[..., None], distance.T, np.inf)
 
     clusters = []
     while len(s):
-        nearest = by_model.min(axis=2).T
+        nearest = by_model.min(axis=1).T
         seed = np.minimum(nearest, 1).sum(axis=1).argmin()
-        members = by_model[:, seed].argmin(axis=1)[nearest[seed] < 1]
+        members = by_model[:, :, seed].argmin(axis=1)[nearest[seed] < 1]
         if len(members) < 3:
             break
         by_model[:, members] = by_model[:, :, members] = np.inf
@@ -101,16 +102,17 @@ def recurring(realisation: Realisation, models: list[Poles], band: Band) -> list
             realisation.strengths(models[best], chosen),
         )
         for i, members in enumerate(here):
-            places = np.column_stack(
-                [np.abs(s[members]) / (2 * np.pi), [len(models[m].z) for m in model[members]]]
+            candidates.append(
+                Candidate(band, estimates.subset(slice(i, i + 1)), strengths[i], places[members])
             )
-            candidates.append(Candidate(band, estimates.subset(np.array([i])), strengths[i], places))
     return candidates
 
 
 def judged(candidates: list[Candidate], spectrum: Spectrum) -> list[Candidate]:
     """The candidates of one band, each with the first reason against it, if there is one."""
-    candidates = [replace(c, reason=_against_pole(c)) for c in candidates]
+    candidates = [c.rejected(_against_pole(c)) for c in candidates]
+    machines_hz = [c.frequency_hz for c in candidates if c.damping_ratio < MIN_DAMPING]
+    candidates = [c.rejected(c.reason or _against_line(c, spectrum, machines_hz)) for c in candidates]
     if not (hopeful := [c for c in candidates if not c.reason]):
         return candidates
     hz, half_width = np.array([(c.frequency_hz, -c.s.real / (2 * np.pi)) for c in hopeful]).T
@@ -125,9 +127,8 @@ def judged(candidates: list[Candidate], spectrum: Spectrum) -> list[Candidate]:
     above = peak[:, middle:].min(axis=1) * (around[:, -1] > hz + 2 * half_width)
     lower, higher = np.sort([peak[:, :middle].min(axis=1), above], axis=0)
     crowded = np.sort(np.abs(hz - hz[:, None]), axis=1)[:, 1:2].sum(axis=1) / half_width  # 0 if alone
-    valley = np.where(
-        (crowded > 0) & (crowded < 12) & (half_width < 0.01 * hz), 1.1, 2
-    )  # a neighbour fills it
+    filled = (crowded > 0) & (crowded < 12) & (half_width < 0.01 * hz)  # a valley, by a neighbour
+    valley = np.where(filled, 1.1, 2)
     flat = peak[:, middle] < np.maximum(2 * lower, valley * higher)
     judged = [c for c in candidates if c.reason]
     for candidate, height, is_flat in zip(hopeful, power[:, middle], flat, strict=True):
@@ -146,9 +147,23 @@ def _against_pole(candidate: Candidate) -> str:
         return "too damped for a structure"
     if candidate.damping_ratio < MIN_DAMPING:
         return "undamped: a harmonic of a machine"
-    if candidate.estimate.spread[0] > -0.6 * candidate.s.real:
+    if candidate.damping_doubt > 0.6:
         return "its damping cannot be told from zero"
     return ""
+
+
+def _against_line(candidate: Candidate, spectrum: Spectrum, machines_hz: list[float]) -> str:
+    """Noise can lend a harmonic some damping. A line that has a pole of its own says nothing of another."""
+    hz = candidate.frequency_hz
+    unexplained = all(abs(hz - line_hz) > 2 * spectrum.hz[1] for line_hz in machines_hz)
+    unresolved = -candidate.s.real / (2 * np.pi) < 3 * spectrum.hz[1]
+    steady = (
+        unexplained
+        and candidate.damping_doubt > 0.2
+        and unresolved
+        and spectrum.is_steady(candidate.shape, hz)
+    )
+    return "steady in size: a harmonic of a machine" if steady else ""
 
 
 def distinct(candidates: list[Candidate]) -> list[Candidate]:
@@ -174,7 +189,7 @@ def without_echoes(candidates: list[Candidate]) -> list[Candidate]:
     alike, vaguer = mac(estimates.shapes, estimates.shapes), spread[:, None] / spread
     echoes = ((alike > 0.8) & (((apart < 1.5) & (vaguer > 2.5)) | ((apart < 0.5) & (vaguer > 1)))).any(axis=1)
     reason = "a vague echo of the mode beside it"
-    return [replace(c, reason=reason) if c.s in s[echoes] else c for c in candidates]
+    return [c.rejected(reason if c.s in s[echoes] else "") for c in candidates]
 
 
 def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidate]:
@@ -206,7 +221,7 @@ def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidat
     for low in weak:
         if any(abs(hz / low.frequency_hz - 1) < 0.15 for hz in loads):
             reasons[low.s] = "it is part of a peak of the load"
-    return [replace(c, reason=reasons.get(c.s, c.reason)) for c in candidates]
+    return [c.rejected(reasons.get(c.s, "")) for c in candidates]
 
 
 def _same(first: Candidate, second: Candidate) -> bool:

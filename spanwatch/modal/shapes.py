@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from spanwatch.modal.realisation import Estimates
+from spanwatch.modal.realisation import Estimates, spread_of
 from spanwatch.modal.results import Mode
 from spanwatch.samples import Array
 
 MAX_SKEW_S = 0.06
-LOAD_BIAS = 0.004  # of the damping ratio: the relative error of frequency that traffic leaves, however long
+# The relative errors that traffic leaves, however long the record:
+FREQUENCY_BIAS = 0.004  # times the damping ratio
+DAMPING_BIAS = 0.006
 
 
 def mac(first: Array, second: Array) -> Array:
@@ -46,14 +48,14 @@ def describe(modes: Estimates) -> tuple[Mode, ...]:
     )
     numbers = (
         omega / (2 * np.pi),
-        omega / (2 * np.pi) * np.hypot(np.linalg.norm(relative.real, axis=0), LOAD_BIAS * s.real / omega),
+        omega / (2 * np.pi) * np.hypot(spread_of(relative.real), FREQUENCY_BIAS * s.real / omega),
         -s.real / omega,
-        s.imag / omega * np.linalg.norm(relative.imag, axis=0),
+        np.hypot(s.imag * spread_of(relative.imag), DAMPING_BIAS * s.real) / omega,
     )
     rows = zip(
         np.transpose(numbers).tolist(),
         shapes.tolist(),
-        np.linalg.norm(shape_pull, axis=0).tolist(),
+        spread_of(shape_pull).tolist(),
         strict=True,
     )
     return tuple(
@@ -67,14 +69,13 @@ def clock_skews(modes: Estimates) -> Array:
 
     A late clock turns a channel's entry in every mode by an angle proportional to the mode's frequency.
     """
-    omega, shapes, shape_sd = modes.s.imag, modes.shapes, np.linalg.norm(modes.shape_pull, axis=0)
+    omega, shapes = modes.s.imag, modes.shapes
     skews = np.zeros(shapes.shape[1])
     if len(omega) < 2 or shapes.shape[1] < 3:
         return skews
+    sure = np.abs(shapes) ** 2 / (np.abs(shapes) ** 2 + (10 * spread_of(modes.shape_pull)) ** 2 + 1e-300)
     for _ in range(shapes.shape[1] // 2):
-        corrected = shapes * np.exp(1j * omega[:, None] * skews)
-        sure = np.abs(shapes) ** 2 / (np.abs(shapes) ** 2 + (10 * shape_sd) ** 2 + 1e-300)
-        doubled = sure * np.exp(2j * np.angle(corrected))
+        doubled = sure * np.exp(2j * (np.angle(shapes) + omega[:, None] * skews))
         others = doubled.sum(axis=1, keepdims=True) - doubled
         against = doubled * others.conj() / (np.abs(others) + 1e-300)
         before = (sure - against.real).sum(axis=0)

@@ -48,7 +48,7 @@ class SlidingBand:
         for decimator in self._decimators:
             values, unusable = decimator.push(values, unusable)
         values, unusable = self._held = _joined(self._held, values, unusable)
-        band, overlap = self.band, self.band.memory + self.band.lags
+        band, overlap = self.band, self.band.overlap
         if len(unusable) < overlap + MIN_NEW:
             return
         self._held = values[:, -overlap:], unusable[-overlap:]
@@ -59,7 +59,7 @@ class SlidingBand:
             self._whitener = self._adapted(references)
         weights = excitation.weights(references, self._whitener, band.lags)
         if spoiled:
-            weights *= correlation.clear_of(unusable, np.zeros(1, int), len(unusable), band)
+            weights *= correlation.clear_of(unusable, band)
         self._set(hop, correlation.correlate(frames, references, weights, band, 1)[0])
 
     def forget(self, hop: int) -> None:
@@ -79,7 +79,7 @@ class SlidingBand:
         """The reweighted fit, carried on, so that the predictor follows damage and changes of sensors."""
         runs = excitation.histories(references, self.band.memory)
         earlier, whitener = sum(self._grams), self._whitener
-        for _ in range(2):
+        for _ in range(1 if len(self._grams) == PREDICTOR_HOPS else 2):
             gram = excitation.weighted_gram(runs, excitation.run_powers(runs, whitener))
             whitener = excitation.solve_whitener(earlier + gram, self.band.references)
         self._grams.append(gram)

@@ -48,26 +48,18 @@ class Survey:
             raise InputError(f"{channels} channels are too many, the limit is {MAX_CHANNELS}")
         if len(self.names) != channels:
             raise InputError(f"{len(self.names)} names were given for {channels} channels")
-        sample = stretch[:: samples // 256].astype(float)
-        finite = np.isfinite(sample)
-        ordered = np.sort(np.where(finite, sample, np.inf), axis=0)
-        self._offset = np.where(
-            finite.any(axis=0), ordered[finite.sum(axis=0) // 2 % len(sample), np.arange(channels)], 0
-        )
+        self._offset = _offsets(stretch[:: samples // 256].astype(float))
 
     def _centred(self, stretch: Array) -> Array:
         """Channels × samples in single precision, which is enough once gravity is out."""
         values = np.empty(stretch.shape[::-1], np.float32)
-        offset = self._offset[:, None]
         size = max(2**15 // stretch.shape[1], 256)  # a piece that stays in the cache
+        biased = self._offset.any()
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(stretch), size):
-                np.subtract(
-                    stretch[start : start + size].T,
-                    offset,
-                    out=values[:, start : start + size],
-                    dtype=offset.dtype,
-                    casting="unsafe",
+                piece = stretch[start : start + size].T
+                values[:, start : start + size] = (
+                    np.subtract(piece, self._offset[:, None], order="C") if biased else piece
                 )
         return values
 
@@ -76,9 +68,8 @@ class Survey:
         channels, samples = screened.values.shape
         absent = screened.counts[:, :2].sum(axis=1) / samples
         self._trusted = screened.spoiled_share() < 0.5
-        fit = (
-            self._trusted if self._trusted.any() else absent < 0.5
-        )  # clipping everywhere leaves the frequencies
+        # Clipping everywhere still leaves the frequencies.
+        fit = self._trusted if self._trusted.any() else absent < 0.5
 
         pieces = screened.values[:, : samples // PIECES * PIECES].reshape(channels, PIECES, -1)
         levels = pieces @ np.full(pieces.shape[2], 1 / pieces.shape[2], np.float32)
@@ -102,6 +93,15 @@ class Survey:
         if self.used.any():
             self.mix = bands.reference_mix(screened.values, self.used, self.scale)
         return bool(self.used.any())
+
+
+def _offsets(sample: Array) -> Array:
+    """Each channel's median, or zero where `sample` cannot tell that from zero."""
+    finite = np.isfinite(sample)
+    ordered = np.sort(np.where(finite, sample, np.inf), axis=0)
+    ranks = np.outer([0.35, 0.5, 0.65], finite.sum(axis=0)).astype(int)
+    low, median, high = np.take_along_axis(ordered, ranks, axis=0)
+    return np.where(finite.any(axis=0) & ((low > 0) | (high < 0)), median, 0)
 
 
 def _level(values: Array) -> None:

@@ -1,6 +1,7 @@
 """Keeps each mode's identity from one identification to the next."""
 
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -23,7 +24,7 @@ def _costs(known_hz: Array, known_shapes: Array, hz: Array, shapes: Array) -> Ar
     alone = np.abs(shift) / FREQUENCY_SLACK + unlike
     nearest = alone.argmin(axis=1)
     sure = shift[np.arange(len(shift)), nearest][alone.min(axis=1) < MAX_COST]
-    common = np.sort(sure)[(len(sure) - 1) // 2 : len(sure) // 2 + 1].mean() if len(sure) > 2 else 0
+    common = median(sure.tolist()) if len(sure) > 2 else 0
     # A mode may move far if it keeps its shape, or change its shape if it stays where it was, but not both.
     own = np.abs(shift - common)
     cost: Array = (own + 0.1 * np.abs(shift)) / FREQUENCY_SLACK + unlike * (1 + np.minimum(own / 0.04, 1.5))
@@ -36,8 +37,8 @@ def assign(cost: Array) -> Array:
     near = cost[rows, columns] < MAX_COST
     rows, columns = rows[near], columns[near]
     chosen = cost[rows][:, columns]
-    regret = chosen + chosen.T - np.diag(chosen) - np.diag(chosen)[:, None]
-    np.fill_diagonal(regret, np.inf)
+    regret = chosen + chosen.T - chosen.diagonal() - chosen.diagonal()[:, None]
+    regret.flat[:: len(regret) + 1] = np.inf
     clear = regret.min(axis=1, initial=np.inf) > MARGIN
     assigned = np.full(len(cost), -1)
     assigned[rows[clear]] = columns[clear]
@@ -54,8 +55,10 @@ class Tracker:
     def costs(self, hz: Array, shapes: Array, channels: Array | slice = slice(None)) -> Array:
         """Tracks × new modes. Only `channels` are compared."""
         seen, (first_hz, first_shapes) = shapes[:, channels], self._first
-        as_first = _costs(first_hz, first_shapes[:, channels], hz, seen)
-        cost: Array = np.minimum(as_first, _costs(self._hz, self._shapes[:, channels], hz, seen))
+        lately = _costs(self._hz, self._shapes[:, channels], hz, seen)
+        if lately.min(axis=1).max(initial=0) < MARGIN / 2:  # too near to be bettered
+            return lately
+        cost: Array = np.minimum(lately, _costs(first_hz, first_shapes[:, channels], hz, seen))
         return cost
 
     def match(self, hz: Array, shapes: Array, channels: Array) -> Array:

@@ -1,41 +1,19 @@
 """Known modes, followed hop by hop through a sliding window by NExT-ERA."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from spanwatch.modal import bands, screening
-from spanwatch.modal.realisation import Estimates, Method, Realisation
+from spanwatch.modal.following import Follower, Setup
+from spanwatch.modal.realisation import Estimates, Method
 from spanwatch.modal.results import Fault, Mode
-from spanwatch.modal.selection import MAX_ORDER
 from spanwatch.modal.shapes import describe
 from spanwatch.modal.sliding import SlidingBand
-from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
 
-SPARE_ORDERS = (2, 10)  # above the signal's order; the second is tried if the first misses a mode
 OUTAGE = 1 / 16  # of a window: a sensor that spoils the hops for this long is left out, and the rest go on
-
-
-@dataclass(frozen=True)
-class Setup:
-    """The modes to follow, and how the channels are scaled and mixed to do it."""
-
-    frequency_hz: Array
-    damping_ratio: Array
-    shapes: Array  # modes × sensors, real; NaN for a sensor that gave no signal
-    scale: Array
-    mix: Array
-    order: int  # of the model that the signals supported
-
-    def subset(self, modes: Array) -> "Setup":
-        return replace(
-            self,
-            frequency_hz=self.frequency_hz[modes],
-            damping_ratio=self.damping_ratio[modes],
-            shapes=self.shapes[modes],
-        )
 
 
 @dataclass(frozen=True)
@@ -54,22 +32,18 @@ class Sighting:
 
 class Window:
     def __init__(self, setup: Setup, fs: float, hop_s: float, hops: int, method: Method = "ssi") -> None:
-        self.setup, self._hop_s, self._length, self._method = setup, hop_s, hops, method
-        self._levels = np.array([bands.level_of(hz, fs) for hz in setup.frequency_hz])
-        self._bands = []
-        for level in np.unique(self._levels).tolist():
-            lowest_hz = setup.frequency_hz[self._levels == level].min()
+        self.setup, self._hop_s, self._length = setup, hop_s, hops
+        self._follower, self._bands = Follower(setup, fs, method), []
+        for level in np.unique(self._follower.levels).tolist():
+            lowest_hz = setup.frequency_hz[self._follower.levels == level].min()
             band = bands.following_band(level, fs, len(setup.mix), lowest_hz, setup.order)
             self._bands.append(SlidingBand(band, setup.mix, hops))
-        self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
         self._known = np.isfinite(setup.shapes).all(axis=0)
         sensors = len(setup.scale)
-        self._wiring = np.eye(sensors)
         self._offset, self._levelled = np.zeros(sensors, np.float32), np.zeros(sensors, bool)
         self._patience = int(OUTAGE * hops)
-        self._spoiled = np.full(
-            sensors, self._patience
-        )  # hops in a row; a sensor is out until it first works
+        # Spoiled hops in a row. A sensor is out until it first works.
+        self._spoiled = np.full(sensors, self._patience)
         # By hop, in a ring:
         self.filled = np.zeros(hops, bool)
         self._out = np.zeros((hops, sensors), bool)
@@ -132,9 +106,9 @@ class Window:
 
     def rewire(self, wiring: Array) -> bool:
         """Recognise the modes through `wiring`, channels × sensors. Returns whether that is new."""
-        if np.abs(wiring - self._wiring).max() < 0.2:
+        if np.abs(wiring - self._follower.wiring).max() < 0.2:
             return False
-        self._wiring, self._sighted = wiring, None
+        self._follower.wiring, self._sighted = wiring, None
         return True
 
     def sight(self, first: int | None = None) -> Sighting | None:
@@ -144,11 +118,7 @@ class Window:
         if self._sighted is None:
             sighting = self._sight(self.first)
             if sighting and sighting.sensors.all():
-                self._tracker.follow(
-                    sighting.tracks,
-                    np.abs(sighting.modes.s) / (2 * np.pi),
-                    sighting.modes.shapes @ self._wiring,
-                )
+                self._follower.follow(sighting.tracks, sighting.modes)
             self._sighted = (sighting,)
         return self._sighted[0]
 
@@ -158,7 +128,14 @@ class Window:
         seconds = np.count_nonzero(self.filled[slots]) * self._hop_s
         if not sensors.any() or not seconds:
             return None
-        parts = [part for band in self._bands if (part := self._sight_band(band, first, sensors))]
+        # The whole window moves so little that one factorisation serves a group of hops.
+        scope = (self.last // self.group_hops, sensors.tobytes()) if first == self.first else None
+        parts = []
+        for band in self._bands:
+            sums = band.groups(first, self.last)
+            has_signal = sums[-1, :, 0].any() or sums[:, :, 0].any()
+            if has_signal and (part := self._follower.find(sums, band.band, sensors, scope)):
+                parts.append(part)
         if not parts:
             return None
         tracks, modes = np.concatenate([t for t, _ in parts]), Estimates.joined([e for _, e in parts])
@@ -201,36 +178,3 @@ class Window:
         self._offset += 0.02 * np.where(np.isfinite(mean), mean, 0)
         values /= self.setup.scale[:, None]
         return values
-
-    def _sight_band(self, band: SlidingBand, first: int, sensors: Array) -> tuple[Array, Estimates] | None:
-        sums = band.groups(first, self.last)
-        if not sums[-1, :, 0].any() and not sums[:, :, 0].any():
-            return None
-        realisation = Realisation(
-            sums, self.setup.mix, band.band, self._method, None if sensors.all() else sensors
-        )
-        wanted, best = self._levels == band.band.level, None
-        for spare in SPARE_ORDERS:
-            order = min(
-                max(realisation.signal_order, 2 * wanted.sum()) + spare,
-                MAX_ORDER,
-                len(realisation.singular_values),
-            )
-            poles = realisation.poles(order)
-            hz, damping = poles.frequency_hz, poles.damping_ratio
-            near = (np.abs(np.log(hz[:, None] / self.setup.frequency_hz[wanted] + 1e-30)) < 0.4).any(axis=1)
-            ceiling = min(4 * self.setup.damping_ratio[wanted].max() + 0.01, 0.2)
-            candidates = np.flatnonzero((poles.z.imag > 0) & near & (damping > 0) & (damping < ceiling))
-            candidates = candidates[realisation.strengths(poles, candidates) > 1.5]
-            matched = self._tracker.match(
-                hz[candidates], poles.shapes[candidates] * self.setup.scale @ self._wiring, sensors
-            )
-            tracks = np.flatnonzero(wanted & (matched >= 0))
-            if len(tracks):
-                modes = realisation.estimates(poles, candidates[matched[tracks]])
-                sure = np.flatnonzero(modes.spread < -0.6 * modes.s.real)
-                if len(sure) > (len(best[0]) if best else 0):
-                    best = tracks[sure], modes.subset(sure)
-                if len(sure) == wanted.sum():
-                    break
-        return best

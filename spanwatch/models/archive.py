@@ -1,7 +1,6 @@
 """Files of plain arrays and JSON, versioned and written atomically. Nothing in them is ever executed."""
 
 import io
-import os
 import zipfile
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ import msgspec
 import numpy as np
 
 from spanwatch.errors import InputError
+from spanwatch.files import replacing
 
 FORMAT = 1
 T = TypeVar("T")
@@ -48,12 +48,8 @@ def decode(data: bytes, kind: type[T], source: object) -> T:
 
 def save(value: object, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{os.getpid()}.partial")
-    with partial.open("wb") as file:
+    with replacing(path) as file:
         file.write(encode(value))
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def load(path: Path, kind: type[T]) -> T:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from spanwatch.config import Sensor, Structure
-from spanwatch.modal.window import Setup
+from spanwatch.modal.following import Setup
 from spanwatch.models import archive
 from spanwatch.models.change import Change, Layout, Measurement
 from spanwatch.models.detector import Normal

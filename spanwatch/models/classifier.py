@@ -1,43 +1,18 @@
 """A multilayer perceptron from frequencies and shapes to the class of a structure's condition."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.special import softmax
-from torch import Tensor, nn
 
-from spanwatch.models.classes import CLASSES, Score, class_of, score
-from spanwatch.models.dbn import ACTIVATIONS, DBN
-from spanwatch.models.training import Fit, Schedule, fit
+from spanwatch.models import network
+from spanwatch.models.classes import Score, score
 from spanwatch.samples import Array
-
-KEPT_VARIANCE = {"N1": 1.0, "N2": 0.90, "N3": 0.95}  # of the healthy shapes, by the PCA filter
-HOLD_OUT = 0.2  # of each class's scenarios
-WIDEST = 64
 
 
 @dataclass(frozen=True)
 class Architecture:
     hidden: tuple[int, ...]
     activation: str
-
-
-TRIED_FIRST = Architecture((30, 30), "tanh"), Architecture((30, 30), "relu")
-
-
-@dataclass(frozen=True)
-class Search:
-    candidates: int  # those of `TRIED_FIRST`, and then random ones
-    fold_steps: int
-    final_steps: int
-    folds: int = 3
-
-    @property
-    def steps(self) -> int:
-        return self.candidates * self.folds * self.fold_steps * (self.candidates > 1) + self.final_steps
 
 
 @dataclass(frozen=True)
@@ -71,73 +46,22 @@ class Classifier:
     architecture: Architecture
     weights: list[Array]
 
-    @cached_property
-    def _network(self) -> DBN:
-        return DBN.from_arrays(self.weights, self.architecture.activation)
-
     def probabilities(self, features: Array) -> Array:
-        probabilities: Array = softmax(self._network.outputs(self.filter.inputs(features)), axis=-1)
+        logits = network.outputs(self.weights, self.filter.inputs(features), self.architecture.activation)
+        probabilities: Array = np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))
         return probabilities
 
     def score(self, examples: Examples) -> Score:
         return score(self.probabilities(examples.features), examples.severities)
 
 
-def fit_filter(healthy: Array, frequencies: int, kind: str) -> Filter:
-    centre, sd = healthy.mean(axis=0), healthy.std(axis=0) + 1e-12
-    shapes = ((healthy - centre) / sd)[:, frequencies:]
-    if KEPT_VARIANCE[kind] == 1:
-        return Filter(centre, np.diag(1 / sd), shapes.shape[1])
-    power, loadings = np.linalg.eigh(shapes.T @ shapes)
-    count = int(np.searchsorted(np.cumsum(power[::-1]) / power.sum(), KEPT_VARIANCE[kind])) + 1
-    kept = loadings[:, -count:]
-    return Filter(centre, block_diag(np.eye(frequencies), kept @ kept.T) / sd[:, None], count)
+@dataclass(frozen=True)
+class Adviser:
+    """The classifier of one structure, applied to its change vectors."""
 
+    features: Array  # entries × features: the frequencies less their shared shift, and the shapes
+    classifier: Classifier
+    held_out: Score
 
-def hold_out(examples: Examples, rng: np.random.Generator) -> Array:
-    """The rows of whole scenarios, of every class, that no training or search may see."""
-    classes = class_of(examples.severities)
-    by_class = (rng.permutation(np.unique(examples.groups[classes == i])) for i in range(len(CLASSES)))
-    held = [groups[: int(np.ceil(HOLD_OUT * len(groups)))] for groups in by_class]
-    return np.isin(examples.groups, np.concatenate(held))
-
-
-def train_classifier(
-    examples: Examples, kind: str, search: Search, seed: int, advance: Callable[[], object] = lambda: None
-) -> Classifier:
-    """The architecture with the least loss over K folds, trained afresh on all of `examples`."""
-    classes, rng = class_of(examples.severities), np.random.default_rng(seed)
-    noise_filter = fit_filter(examples.features[classes == 0], examples.frequencies, kind)
-    inputs = noise_filter.inputs(examples.features)
-
-    def fitted(architecture: Architecture, folds: int, steps: int) -> Fit:
-        sizes, schedule = (inputs.shape[1], *architecture.hidden, len(CLASSES)), Schedule(0, steps, 0, folds)
-        return fit(
-            sizes,
-            inputs,
-            classes,
-            examples.groups,
-            _objective,
-            schedule,
-            seed,
-            advance,
-            architecture.activation,
-        )
-
-    drawn = (_draw(inputs.shape[1], rng) for _ in range(search.candidates))
-    best, *others = [*TRIED_FIRST, *drawn][: search.candidates]
-    if others:
-        best = min(
-            best, *others, key=lambda each: sum(fitted(each, search.folds, search.fold_steps).fold_losses)
-        )
-    return Classifier(noise_filter, best, fitted(best, 1, search.final_steps).network.arrays())
-
-
-def _draw(inputs: int, rng: np.random.Generator) -> Architecture:
-    """One or two hidden layers, each between the output and the input in size."""
-    sizes = rng.integers(len(CLASSES), np.clip(inputs, len(CLASSES), WIDEST) + 1, rng.integers(1, 3))
-    return Architecture(tuple(sizes.tolist()), str(rng.choice(list(ACTIVATIONS))))
-
-
-def _objective(outputs: Tensor, classes: Tensor) -> Tensor:
-    return nn.functional.cross_entropy(outputs, classes.long())
+    def probabilities(self, change: Array) -> Array:
+        return self.classifier.probabilities(change @ self.features)

@@ -4,14 +4,14 @@ Each window is scored against what the weather predicts, and so is a running mea
 sampling error shrinks and small damage shows. A score of 1 is the threshold for the false-alarm rate.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtri
 
 from spanwatch.models.change import FREE, Change, Layout, whitener, zeroed
-from spanwatch.models.environment import DAY_S, FALL_S, Environment, Expectation, History, learn_environment
-from spanwatch.samples import Array
+from spanwatch.models.environment import FALL_S, Environment, Expectation, History, learn_environment
+from spanwatch.samples import DAY_S, Array
 
 MEMORY_WINDOWS = 6
 RELEASE = 0.2  # an alert ends when its score falls below this
@@ -50,7 +50,6 @@ class Memory:
     sampling: Array
     spread: Array
     recent_shift: float | None = None
-    alarmed: bool = False
 
     @staticmethod
     def empty(size: int) -> "Memory":
@@ -91,11 +90,10 @@ class Detector(Scorer):
 
     def restart(self) -> None:
         """Forget the running mean, after a sudden change."""
-        memory, self.memory = self.memory, Memory.empty(self.layout.size)
-        self.memory.recent_shift, self.memory.alarmed = memory.recent_shift, memory.alarmed
+        self.memory = replace(Memory.empty(self.layout.size), recent_shift=self.memory.recent_shift)
 
-    def update(self, change: Change, temperatures: Array, fresh_s: float) -> Evidence:
-        """Weigh a window of which `fresh_s` seconds are new."""
+    def update(self, change: Change, temperatures: Array, fresh_s: float, alarmed: bool = False) -> Evidence:
+        """Weigh a window of which `fresh_s` seconds are new. `alarmed` is the caller's state so far."""
         expectation = self.normal.environment.expect(change, self.layout, temperatures)
         now = Change(expectation.residual, change.covariance)
         local, total, freedom = self.score(now, expectation.spread)
@@ -105,11 +103,11 @@ class Detector(Scorer):
         mean_local, mean_total, _ = self.score(mean, mean_spread, 1)
         settled = mean if mean_local > max(local, 1) else now
         local = max(local, mean_local)
+        fall = self._fall(change, expectation, fresh_s, alarmed)
         if expectation.shift_is_known:
             total = max(local, total, mean_total if self.layout.shift(mean.value) < 0 else 0)
         else:
-            total = max(local, expectation.too_soft**2, self._fall(change, expectation, fresh_s) ** 2)
-        self.memory.alarmed = total > (RELEASE if self.memory.alarmed else 1)
+            total = max(local, expectation.too_soft**2, fall**2)
         return Evidence(expectation, local, total, freedom > 0.5, settled)
 
     def aimed(self, change: Change, spread: Array, freedom: float) -> float:
@@ -142,17 +140,20 @@ class Detector(Scorer):
             np.outer(weight, weight)
         )
 
-    def _fall(self, change: Change, expectation: Expectation, fresh_s: float) -> float:
-        """How fast the shared shift falls, against the fastest that weather does. A thaw is left out."""
+    def _fall(self, change: Change, expectation: Expectation, fresh_s: float, alarmed: bool) -> float:
+        """How fast the shared shift falls, against the fastest that weather does. A thaw is left out.
+
+        It counts only without thermometers, but is always followed, since they may fall silent.
+        """
         environment, memory = self.normal.environment, self.memory
-        if environment.by_temperature is not None or np.isnan(change.value[: self.layout.modes]).any():
+        if np.isnan(change.value[: self.layout.modes]).any():
             return 0.0
         shift = min(self.layout.shift(change.value), environment.shift_range[1])
         recent = shift if memory.recent_shift is None else memory.recent_shift
         fall = max(recent - shift, 0) / environment.fastest_fall
-        if not memory.alarmed:  # the reference never follows a fall that has raised an alert
+        if not alarmed and (fall <= 1 or expectation.by_temperature):  # it never follows a fall that alarms
             memory.recent_shift = recent + (shift - recent) * -np.expm1(-fresh_s / FALL_S)
-        return fall
+        return 0.0 if expectation.by_temperature else fall
 
 
 def chi_squares(

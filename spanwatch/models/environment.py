@@ -10,9 +10,8 @@ import numpy as np
 
 from spanwatch.models.change import Change, Layout, whitener
 from spanwatch.models.thermometry import COLD_START_C
-from spanwatch.samples import NS, Array
+from spanwatch.samples import DAY_S, NS, Array
 
-DAY_S = 86_400
 ROWS_PER_KNOT = 24
 
 USUAL_LAG = 3  # the index in `LAGS_S` that holds until a day of data has shown a better one
@@ -64,10 +63,9 @@ class Expectation:
     learned: Array  # the learned part of `spread`
     shift: float  # the shared shift that the learned weather does not account for
     shift_is_known: bool  # False where any shared shift is to be put down to the weather
-    too_soft: (
-        float  # without thermometers, how far the shift is into the band that raises an alert; 1 is its edge
-    )
+    too_soft: float  # without thermometers, how far the shift is towards raising an alert, which 1 does
     unseen: bool
+    by_temperature: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,31 +101,29 @@ class Environment:
         shift_sd = float(np.hypot(SHIFT_PER_C_SD * (warmer + colder + doubt_c), swing))
         # Cold stiffens, and frost by any amount. Only a fall is held against the structure.
         explained = (shift > 0) * layout.shared_shift(residual) + SHIFT_PER_C * warmer + abs(swing)
-        spread = learned + _unevenness(explained) * layout.uneven
+        spread = learned + unevenness(explained) * layout.uneven
         spread += shift_sd**2 * np.outer(layout.uniform, layout.uniform)
-        return Expectation(residual, spread, learned, shift, shift < 0, 0.0, shift > self.margin)
+        return Expectation(residual, spread, learned, shift, shift < 0, 0.0, shift > self.margin, True)
 
     def _expect_by_shift(self, change: Change, layout: Layout) -> Expectation:
         driver = layout.shift(change.value)
-        if np.isnan(
-            change.value[: layout.modes]
-        ).any():  # the modes that are missing would have moved the mean
+        if np.isnan(change.value[: layout.modes]).any():  # the missing would have moved the mean
             expected = self.by_shift.at(driver)[0]
             driver = layout.shift(expected) + layout.shift(change.value - expected)
         expected, learned = self.by_shift.at(driver)
         learned += change.doubt * np.eye(layout.size)
         low, high = self.shift_range
-        beyond = driver - float(np.clip(driver, low, high))
+        beyond = driver - min(max(driver, low), high)
         shared = layout.shared_shift(change.value - expected) * (beyond != 0)
         shared = min(shared, self.margin) if beyond < 0 else shared
-        spread = learned + _unevenness(shared) * layout.uneven
+        spread = learned + unevenness(shared) * layout.uneven
         too_soft = max(-beyond, 0) / self.margin
         return Expectation(
             change.value - expected, spread, learned, beyond, False, too_soft, beyond > self.margin
         )
 
 
-def _unevenness(shift: float) -> float:
+def unevenness(shift: float) -> float:
     """The multiple of `Layout.uneven` for a shift by unseen weather."""
     return max(min(shift, EVEN_SHIFT) - SLIGHT_SHIFT, 0) ** 2
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from spanwatch.models.change import Change, Layout, whitener, zeroed
 from spanwatch.samples import Array
@@ -26,12 +27,13 @@ def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
     noise += residual.doubt * np.eye(layout.size)
     whiten = whitener(noise + layout.any_shift, np.isfinite(residual.value))
     directions = whiten @ layout.gain_directions(residual.value).T
-    covariance = np.linalg.inv(directions.T @ directions + np.eye(directions.shape[1]) / UNSURE**2)
-    errors = covariance @ directions.T @ whiten @ zeroed(residual.value)
-    seen = np.flatnonzero(directions.any(axis=0))
+    each = np.eye(directions.shape[1])
+    covariance = lapack.dposv(directions.T @ directions + each / UNSURE**2, each)[1]
+    errors = covariance @ (whiten @ zeroed(residual.value) @ directions)
+    seen = np.flatnonzero(measured := directions.any(axis=0))
     if len(seen) < 3:  # of two sensors, either might be the wrong one
         return Gains(np.ones(len(errors)), np.full(len(errors), UNSURE))
-    middle = seen[np.argsort(errors[seen])[len(seen) // 2]]
-    variance = np.diag(covariance) + covariance[middle, middle] - 2 * covariance[middle]
-    gains = (1 - errors[middle]) / (1 - np.clip(errors, -0.6, 0.6))
-    return Gains(np.where(directions.any(axis=0), gains, 1), np.sqrt(np.maximum(variance, 0)))
+    middle = seen[errors[seen].argsort()[len(seen) // 2]]
+    variance = covariance.diagonal() + covariance[middle, middle] - 2 * covariance[middle]
+    gains = (1 - errors[middle]) / (1 - np.minimum(np.maximum(errors, -0.6), 0.6))
+    return Gains(np.where(measured, gains, 1), np.sqrt(np.maximum(variance, 0)))

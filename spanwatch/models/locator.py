@@ -1,7 +1,6 @@
 """Where and how much: the network's answer, checked against the structural model and the rest of the deck."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -9,15 +8,13 @@ from scipy.special import chdtri
 
 from spanwatch.config import Structure
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import Change, whitener
+from spanwatch.models.change import Change, whitener, zeroed
 from spanwatch.models.environment import Expectation
 from spanwatch.models.gains import relative_gains
+from spanwatch.models.model import Model
 from spanwatch.models.scan import Explanation
 from spanwatch.models.scenarios import TRAINED_FLOOR
 from spanwatch.samples import Array
-
-if TYPE_CHECKING:
-    from spanwatch.models.model import Model
 
 EXTRA_ZONE = 8.0  # the χ² that each further damaged zone must explain
 TRUSTED_FLOOR = 0.5  # the part of the detector's floor that counts when explanations are compared
@@ -36,7 +33,7 @@ class Diagnosis:
 
 
 class Locator:
-    def __init__(self, structure: Structure, baseline: Baseline, model: "Model") -> None:
+    def __init__(self, structure: Structure, baseline: Baseline, model: Model) -> None:
         self.model, self._layout, self._zones = model, baseline.layout, structure.watched_zones
         self._change, self._entries = model.physics.predictor(structure, baseline), model.physics.entries
         self._misfit = model.physics.pairing.misfit
@@ -81,16 +78,16 @@ class Locator:
         slopes = self._slopes / (1 - 0.9 * near[:, None]) ** 2
         damage = UNSURE**2 * (slopes.T @ slopes + self._unevenness)
         gains = relative_gains(Change(value - predicted, error), damage, layout)
-        drift = gains.values ** np.clip(1 - (2 * gains.sd / (np.abs(gains.values - 1) + 1e-12)) ** 2, 0, 1)
+        drift = gains.values ** np.maximum(1 - (2 * gains.sd / (np.abs(gains.values - 1) + 1e-12)) ** 2, 0)
         value = layout.with_gains(value, 1 / drift)
         doubted = layout.gain_directions(value) * np.minimum(np.abs(drift - 1), 3 * gains.sd)[:, None]
         error = error + doubted.T @ doubted
 
-        noise = error + self._floor + self._layout.any_shift + layout.harmless(value, gains=False)
+        noise = error + self._floor + layout.any_shift + layout.harmless(value, gains=False)
         familiar = damage + self.model.error / 4
         whiten = whitener(familiar + noise, known)
         passed = familiar @ whiten.T @ whiten
-        cleaned = predicted + passed @ np.nan_to_num(value - predicted)
+        cleaned = predicted + passed @ zeroed(value - predicted)
         losses, variance = self.model.estimate(cleaned, passed @ error @ passed.T)
         # The network is flat at no loss, and so is the filter where the data say nothing: no certainty.
         least = 1 / (np.square(whitener(noise, known) @ slopes.T).sum(axis=0) + UNSURE**-2)
@@ -98,8 +95,12 @@ class Locator:
 
     def _checked(self, value: Array, error: Array, losses: Array, half_widths: Array) -> Diagnosis:
         claimed = losses > np.maximum(half_widths, 0.01)
-        predicted, known = self._change(losses * claimed), np.nan_to_num(value)
-        whiten = self._whitener(error + TRUSTED_FLOOR * self._layout.floor + self._imprecision(value), value)
+        predicted, known = self._change(losses * claimed), zeroed(value)
+        layout = self._layout
+        noise = error + TRUSTED_FLOOR * layout.floor + self._imprecision(value)
+        whiten = whitener(
+            noise + layout.any_shift + layout.harmless(value), np.isfinite(value) & self._entries
+        )
         misfit = whiten @ (known - predicted)
         if claimed.any():  # the network may be off by its own interval without being wrong
             slopes = whiten @ (self._slopes[claimed] / (1 - 0.9 * losses[claimed, None]) ** 2).T
@@ -126,17 +127,11 @@ class Locator:
             losses if stands else None, half_widths, site.x_m, None if stands else single, single.change
         )
 
-    def _whitener(self, error: Array, value: Array, gains: bool = True) -> Array:
-        return whitener(
-            error + self._layout.any_shift + self._layout.harmless(value, gains),
-            np.isfinite(value) & self._entries,
-        )
-
     def _imprecision(self, value: Array) -> Array:
         """The model predicts any change only to within a part of its size."""
         layout, modes = self._layout, self._layout.modes
-        whiten = whitener(layout.floor + layout.harmless(value) + self._layout.any_shift, np.isfinite(value))
-        local = layout.floor @ whiten.T @ whiten @ np.nan_to_num(value)
+        whiten = whitener(layout.floor + layout.harmless(value) + layout.any_shift, np.isfinite(value))
+        local = layout.floor @ whiten.T @ whiten @ zeroed(value)
         sizes = np.square(local[modes:]).reshape(layout.shapes.shape).mean(axis=1)
         by_entry = np.append(
             np.full(modes, np.square(local[:modes]).mean()), np.repeat(sizes, layout.shapes.shape[1])

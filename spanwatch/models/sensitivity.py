@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +9,11 @@ from spanwatch.config import Structure
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import Change
 from spanwatch.models.detector import Detector
+from spanwatch.models.model import Model
 from spanwatch.models.scan import SEVERITIES, Scan
 from spanwatch.models.thermometry import LAGS_S
 from spanwatch.samples import Array
 from spanwatch.structures.model import Site
-
-if TYPE_CHECKING:
-    from spanwatch.models.model import Model
 
 SURE = 1.4  # the expected score at which about nine windows in ten raise the alert
 BLIND_LOSS, BLIND_M = 0.25, 2.0  # a deck is blind where this loss over this length can go unseen
@@ -37,7 +34,7 @@ class Limit:
 
 
 def limits_by_kind(
-    structure: Structure, baseline: Baseline, model: "Model"
+    structure: Structure, baseline: Baseline, model: Model
 ) -> tuple[list[Limit], list[Limit], bool]:
     """Those of single parts, those of supports, and whether the parts lie in a row along a deck."""
     limits = detection_limits(structure, baseline, model.scan)

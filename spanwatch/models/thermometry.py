@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from spanwatch.models.change import zeroed
 from spanwatch.samples import NS, Array, Temperature
 
 LAGS_S = 3600 * np.array([0.25, 1, 2, 3, 5, 8, 16, 32])
@@ -40,7 +41,7 @@ class Thermometry:
         now_c = sum(fresh) / len(fresh)
         elapsed_s = np.inf if self.time_ns is None else max(time_ns - self.time_ns, 0) / NS
         kept = np.exp(-elapsed_s / LAGS_S)
-        self.lagged_c = now_c + kept * np.nan_to_num(self.lagged_c - now_c)
+        self.lagged_c = now_c + kept * zeroed(self.lagged_c - now_c)
         self.doubt_c = self.doubt_c * kept + COLD_START_C * (1 - kept) * (elapsed_s > STALE_S)
         self.time_ns = time_ns
         return np.array([self.lagged_c, self.doubt_c])

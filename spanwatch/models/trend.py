@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.models.change import Change, Layout
-from spanwatch.models.detector import Detector, learn_normal
+from spanwatch.models.detector import RELEASE, Detector, learn_normal
 from spanwatch.models.environment import History
 from spanwatch.models.thermometry import Thermometry
 from spanwatch.samples import NS, Array, Temperature
@@ -32,9 +32,7 @@ def trend(
 ) -> Iterator[Row]:
     """Learn from the first `learn` rows, and score them all. An alert takes two rows in succession."""
     count, modes = frequencies.shape
-    frequencies = np.where(
-        frequencies > 0, frequencies, np.nan
-    )  # loggers write 0 for a mode that they missed
+    frequencies = np.where(frequencies > 0, frequencies, np.nan)  # loggers write 0 for a missed mode
     if not MIN_ROWS <= learn <= count:
         raise InputError(f"--learn must be from {MIN_ROWS} to the table's {count} rows, not {learn}")
     if not modes or (np.isfinite(frequencies[:learn]).sum(axis=0) < MIN_ROWS / 2).any():
@@ -58,11 +56,9 @@ def trend(
     score, alert = 0.0, False
     for i in range(count):
         if measured[i]:
-            earlier, score = (
-                score,
-                detector.update(Change(values[i], noise), history.temperatures[i], row_s).total,
-            )
-            alert = detector.memory.alarmed = min(earlier, score) > 1 or (alert and detector.memory.alarmed)
+            earlier = score
+            score = detector.update(Change(values[i], noise), history.temperatures[i], row_s, alert).total
+            alert = score > RELEASE if alert else min(earlier, score) > 1
         yield Row(i + 1, score, alert)
 
 

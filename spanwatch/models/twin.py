@@ -32,11 +32,6 @@ def beam_of(structure: Structure) -> BeamModel:
     return BeamModel(structure.beam)
 
 
-def sensor_matrix(model: StructuralModel, structure: Structure) -> Array:
-    """Sensors × degrees of freedom."""
-    return model.readings(structure.sensors)
-
-
 def measured_modes(baseline: Baseline) -> Modes:
     return Modes(baseline.setup.frequency_hz, baseline.layout.shapes)
 
@@ -44,7 +39,7 @@ def measured_modes(baseline: Baseline) -> Modes:
 def pair(structure: Structure, baseline: Baseline) -> Pairing:
     """Calibrates the model, or refuses it as too far from the structure."""
     model, measured = model_of(structure), measured_modes(baseline)
-    sensors = (sensor_matrix(model, structure).T * measured.shapes.any(axis=0)).T
+    sensors = (model.readings(structure.sensors).T * measured.shapes.any(axis=0)).T
     return calibrate(model, sensors, measured, baseline.normal.sampling / baseline.history.seconds.sum())
 
 
@@ -55,7 +50,7 @@ class Twin:
             pairing.condition,
             structure.watched_zones,
         )
-        self._sensors = sensor_matrix(self.model, structure)
+        self._sensors = self.model.readings(structure.sensors)
         hz, self._basis = self.model.modes(pairing.condition, 2 * int(pairing.modelled.max()) + 6)
         vectors = self._basis[:, pairing.modelled]
         self._inertia = vectors.T @ self.model.mass

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spanwatch.modal.following import Setup
 from spanwatch.modal.results import Fault
 from spanwatch.modal.shapes import clock_skews
-from spanwatch.modal.window import Setup, Sighting
+from spanwatch.modal.window import Sighting
 from spanwatch.models.change import zeroed
 from spanwatch.samples import Array
 

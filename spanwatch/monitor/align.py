@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.monitor.timeline import Packet, Timeline
-from spanwatch.samples import NS, Block, Hop
+from spanwatch.samples import NS, Block, Hop, Stream, Temperature
 
 SLOWEST, FASTEST = 0.95, 32.0  # rates that can be resampled, as multiples of the structure's
 MEMORY_S = 15.0  # of past timestamps, which tell a sensor's offset from its jitter
@@ -139,6 +140,8 @@ class Aligner:
         given_up = self._front - self._lateness
         if end <= given_up + 0.5:
             return True
+        if self._newest <= end - 0.5:
+            return False
         awaited = [line for line in self._timelines.values() if max(line.end, self._resumed) >= given_up]
         return all(line.end > end - 0.5 for line in awaited) and all(
             line.covers(start, end) for line in awaited
@@ -149,7 +152,7 @@ class Aligner:
         lines = self._timelines.values()
         while self._next is not None and (not wait or self._is_ready(self._next, self._next + self._hop)):
             self._cursor = end = self._next + self._hop
-            values = np.stack([line.read(self._next, end) for line in lines], axis=1)
+            values = np.array([line.read(self._next, end) for line in lines]).T
             if not np.isnan(values).all():
                 hops.append(Hop(self._time_ns(end), values))
             first = min(line.first_after(end) for line in lines)
@@ -157,3 +160,11 @@ class Aligner:
             for line in lines:
                 line.forget((end if self._next is None else self._next) - MEMORY_S * self._fs)
         return hops
+
+
+def aligned(structure: Structure, stream: Stream) -> Iterator[Hop | Temperature]:
+    """A finite stream as the monitor sees it: on the structure's grid, and each sample once."""
+    aligner = Aligner(structure)
+    for reading in stream.readings():
+        yield from [reading] if isinstance(reading, Temperature) else aligner.feed(reading)
+    yield from aligner.flush()

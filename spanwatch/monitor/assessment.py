@@ -53,3 +53,4 @@ class Assessment(Struct, frozen=True):
     faults: tuple[Fault, ...] = ()
     findings: tuple[Finding, ...] = ()
     advice: Advice | None = None
+    baseline: str | None = None  # the fingerprint of the one that it was judged against

@@ -7,7 +7,8 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.modal.window import Setup
+from spanwatch.modal.following import Setup
+from spanwatch.modal.shapes import mac
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import Layout, Measurement, measure, zeroed
 from spanwatch.models.detector import learn_normal
@@ -21,6 +22,7 @@ MIN_SECONDS = 300
 MIN_CYCLES = 500  # of the lowest mode
 MIN_ROWS = 4  # little data is cut into shorter windows, so that they can be compared
 WILD = 5  # a window this many times less sure than the others says nothing of their error
+DOUBLE_MAC, DOUBLE_GAP = 0.98, 0.15
 MIN_PRESENCE = 0.7  # the share of windows in which a mode must be found to be followed
 
 
@@ -37,7 +39,14 @@ def learn_baseline(
             "no modes were found: check the sensors, and try `spanwatch identify` on a recording"
         )
     row_hops = min(structure.window_hops, max(-(-len(first) // MIN_ROWS), shortest))
-    rows = [row for stream in streams for row in healthy_rows(structure, setup, stream, row_hops)]
+
+    def rows_for(setup: Setup) -> list[Row]:
+        return [row for stream in streams for row in healthy_rows(structure, setup, stream, row_hops)]
+
+    rows = rows_for(setup)
+    if not extending and rows and (doubles := _doubles(setup, rows)).any():
+        setup = setup.subset(~doubles)
+        rows = rows_for(setup)
     _require_seconds(
         sum(row.sighting.seconds for row in rows), max(MIN_SECONDS, MIN_CYCLES / setup.frequency_hz.min())
     )
@@ -54,6 +63,14 @@ def learn_baseline(
 def _require_seconds(seconds: float, needed: float) -> None:
     if seconds < needed:
         raise InputError(f"too little data: {seconds:.0f} s are usable, and {needed:.0f} s are needed")
+
+
+def _doubles(setup: Setup, rows: list[Row]) -> Array:
+    """A mode that moved during the first windows shows twice: with one shape, and seldom both in a window."""
+    seen = np.array([np.isin(np.arange(len(setup.shapes)), row.sighting.tracks) for row in rows])
+    shapes, hz = zeroed(setup.shapes), setup.frequency_hz
+    alike = (mac(shapes, shapes).diagonal(1) > DOUBLE_MAC) & (hz[1:] < (1 + DOUBLE_GAP) * hz[:-1])
+    return np.append(False, alike & ((seen[:, 1:] & seen[:, :-1]).mean(axis=0) < 0.5))
 
 
 def _settled(setup: Setup, rows: list[Row]) -> tuple[Setup, list[Row]]:

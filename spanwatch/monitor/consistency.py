@@ -9,11 +9,12 @@ from spanwatch.errors import InputError
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import Change, measure
 from spanwatch.models.detector import Detector, Scorer
+from spanwatch.models.environment import unevenness
 from spanwatch.models.wiring import find_repair
 from spanwatch.monitor.healthy import Row
 from spanwatch.samples import Array
 
-JUMP = 3.0  # the score of a step that no healthy period holds
+JUMP = 1.5  # the score of a step that no healthy period holds
 MANY_ROWS = 12
 
 
@@ -32,7 +33,7 @@ def require_consistent(structure: Structure, baseline: Baseline, rows: list[Row]
         for j in range(i, min(i + 2, len(rows))):  # a window that spans the jump shows half of it, vaguely
             step = _median(history.values[j : j + reach]) - _median(history.values[max(i - reach, 0) : i])
             if np.isfinite(step).any():
-                spread = np.diag(2 * baseline.doubt) + layout.shared_shift(step) ** 2 * layout.uneven
+                spread = np.diag(2 * baseline.doubt) + unevenness(layout.shared_shift(step)) * layout.uneven
                 error = changes[i - 1].covariance + changes[j].covariance
                 scores[i] = max(scores[i], scorer.score(Change(step, error), spread)[0])
     if many:

@@ -6,11 +6,12 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.modal import bands
+from spanwatch.modal.following import Setup
 from spanwatch.modal.identify import identify_survey
 from spanwatch.modal.realisation import Realisation
 from spanwatch.modal.sums import MIN_SAMPLES
 from spanwatch.modal.survey import Survey
-from spanwatch.modal.window import Setup, Window
+from spanwatch.modal.window import Window
 from spanwatch.samples import NS, Hop
 
 MAX_MODES = 8
@@ -32,7 +33,8 @@ def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
     survey = Survey((hop.values for hop in hops), structure.sample_rate_hz, structure.sensor_ids)
     modes = [
         m for m in identify_survey(survey).modes if m.frequency_sd_hz < MAX_FREQUENCY_SD * m.frequency_hz
-    ][:MAX_MODES]
+    ]
+    modes = modes[:MAX_MODES]
     if not modes:
         return None
     scale = np.full(len(survey.used), np.median(survey.scale))
@@ -47,7 +49,7 @@ def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
         if few
         else survey.mix @ np.eye(len(scale), dtype=np.float32)[survey.used],
         max(
-            Realisation(s, survey.mix, b.band, "ssi").signal_order
+            Realisation(s, survey.mix, b.band, "ssi").subspace.signal_order
             for b in survey.bands
             for s in b.sums
             if s.any()

@@ -1,7 +1,5 @@
 """A structure that has a baseline: each window is measured against it, and put before the judge."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -10,6 +8,7 @@ from spanwatch.modal.results import Fault
 from spanwatch.modal.window import Sighting
 from spanwatch.models.baseline import Baseline
 from spanwatch.models.change import measure
+from spanwatch.models.model import Model
 from spanwatch.models.thermometry import LAGS_S, Thermometry
 from spanwatch.models.wiring import find_repair
 from spanwatch.monitor.assessment import Assessment, Finding
@@ -20,9 +19,6 @@ from spanwatch.monitor.upkeep import Upkeep, maintenance, noisy
 from spanwatch.monitor.verdict import Judge
 from spanwatch.samples import Hop
 
-if TYPE_CHECKING:
-    from spanwatch.models.model import Model
-
 SHORTEST = 1 / 20  # of a window: no verdict rests on less, unless that is all there has been
 LOST_S = 300  # without half of the modes, before that raises an alert
 UNSIZED = 0.2  # the width of an interval that no longer sizes a loss
@@ -30,7 +26,7 @@ UNSIZED = 0.2  # the width of an interval that no longer sizes a loss
 
 class Examiner:
     def __init__(
-        self, structure: Structure, baseline: Baseline, model: "Model | None", thermometry: Thermometry
+        self, structure: Structure, baseline: Baseline, model: Model | None, thermometry: Thermometry
     ) -> None:
         self._structure, self.baseline, self.thermometry = structure, baseline, thermometry
         self._window = new_window(structure, baseline.setup)
@@ -56,7 +52,12 @@ class Examiner:
         structure, window = self._structure, self._window
         faults = tuple(window.faults(structure.sensor_ids))
         draft = Assessment(
-            structure.name, time_ns, "inconclusive", temperature_c=self.thermometry.celsius, faults=faults
+            structure.name,
+            time_ns,
+            "inconclusive",
+            temperature_c=self.thermometry.celsius,
+            faults=faults,
+            baseline=self.baseline.fingerprint,
         )
         whole = not self._judged and window.seconds >= (self._hops - 1) * structure.hop_s
         if window.seconds < SHORTEST * structure.window_s and not whole:

@@ -7,9 +7,10 @@ from itertools import islice
 import numpy as np
 
 from spanwatch.config import Structure
-from spanwatch.modal.window import Setup, Sighting
+from spanwatch.modal.following import Setup
+from spanwatch.modal.window import Sighting
 from spanwatch.models.thermometry import Thermometry
-from spanwatch.monitor.align import Aligner
+from spanwatch.monitor.align import aligned
 from spanwatch.monitor.discovery import hop_number, new_window
 from spanwatch.samples import Array, Hop, Stream, Temperature
 
@@ -30,7 +31,7 @@ class Row:
 
 
 def first_hops(structure: Structure, streams: Iterable[Stream], count: int) -> list[Hop]:
-    items = (item for stream in streams for item in _aligned(structure, stream))
+    items = (item for stream in streams for item in aligned(structure, stream))
     return list(islice((item for item in items if isinstance(item, Hop)), count))
 
 
@@ -48,7 +49,7 @@ def healthy_rows(structure: Structure, setup: Setup, stream: Stream, row_hops: i
         window.drop_before(window.last + 1)
         temperatures.clear()
 
-    for item in _aligned(structure, stream):
+    for item in aligned(structure, stream):
         if isinstance(item, Temperature):
             thermometry.add(item)
             continue
@@ -58,10 +59,3 @@ def healthy_rows(structure: Structure, setup: Setup, stream: Stream, row_hops: i
         peaks, end_ns = np.maximum(peaks, window.push(number, item.values)), item.end_ns
         temperatures.append(thermometry.advance(end_ns))
     yield from close()
-
-
-def _aligned(structure: Structure, stream: Stream) -> Iterator[Hop | Temperature]:
-    aligner = Aligner(structure)
-    for reading in stream.readings():
-        yield from [reading] if isinstance(reading, Temperature) else aligner.feed(reading)
-    yield from aligner.flush()

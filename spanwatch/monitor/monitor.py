@@ -1,19 +1,16 @@
 """One structure's pipeline. It runs on the samples' own time, so a replay gives what the live run gave."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from spanwatch.config import Structure
 from spanwatch.models.baseline import Baseline
+from spanwatch.models.model import Model
 from spanwatch.monitor.align import Aligner
 from spanwatch.monitor.assessment import Assessment, Finding
 from spanwatch.monitor.discovery import hop_number
 from spanwatch.monitor.examiner import Examiner
 from spanwatch.monitor.learner import Learner
 from spanwatch.samples import NS, Hop, Reading, Stream, Temperature
-
-if TYPE_CHECKING:
-    from spanwatch.models.model import Model
 
 SILENCE_S = 300
 
@@ -22,7 +19,7 @@ class Monitor:
     """Gives an assessment every hop, once a window's length has passed."""
 
     def __init__(
-        self, structure: Structure, baseline: Baseline | None = None, model: "Model | None" = None
+        self, structure: Structure, baseline: Baseline | None = None, model: Model | None = None
     ) -> None:
         self.structure, self.aligner = structure, Aligner(structure)
         self._stage: Learner | Examiner = Learner(structure)
@@ -31,7 +28,7 @@ class Monitor:
         self._assessed_ns: int | None = None
         self.commission(baseline, model)
 
-    def commission(self, baseline: Baseline | None, model: "Model | None") -> None:
+    def commission(self, baseline: Baseline | None, model: Model | None) -> None:
         """Go on with another baseline or model. A change from one baseline to another empties the window."""
         stage = self._stage
         if baseline is None:
@@ -88,7 +85,7 @@ class Monitor:
 
 
 def assess(
-    structure: Structure, baseline: Baseline | None, model: "Model | None", stream: Stream
+    structure: Structure, baseline: Baseline | None, model: Model | None, stream: Stream
 ) -> Iterator[Assessment]:
     """What the daemon would say of a finite stream."""
     monitor = Monitor(structure, baseline, model)

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from statistics import linear_regression
 from typing import NamedTuple
 
@@ -49,19 +49,22 @@ class _Run:
         first, count = self.packets[0].start, len(self.packets)
         offsets = [p.start - first - i * self.step for p, i in zip(self.packets, self.indices, strict=True)]
         mean = sum(offsets) / count
+        nearest = round(first + mean)
+        if self.step == 1 and abs(first + mean - nearest) + max(offsets) - min(offsets) < EXACT:
+            return nearest, 1
         drift, offset, doubt = 0.0, mean, JITTER
         if count >= FEWEST_STAMPS and self.indices[-1] > 0:
             drift, offset = linear_regression(self.indices, offsets)
             scatter = math.dist(offsets, [offset + drift * i for i in self.indices]) / math.sqrt(count - 2)
             doubt = EXACT if scatter < EXACT else min(max(JITTER, 6 * scatter / math.sqrt(count)), 0.25)
-        nearest = round(first + mean)
         if self.step == 1 and abs(first + mean - nearest) <= doubt:
             return nearest, 1
         return first + offset, self.step + drift
 
     @property
     def on_grid(self) -> bool:
-        return self.clock == (round(self.clock[0]), 1)
+        origin, step = self.clock
+        return step == 1 and origin % 1 == 0
 
     def covers(self, start: int, end: int) -> bool:
         """Whether all that `read` needs has arrived."""
@@ -129,10 +132,10 @@ class Timeline:
 
     def read(self, start: int, end: int) -> Array:
         """The grid's samples from `start` up to `end`, NaN where they are missing."""
-        values = np.full(end - start, np.nan, np.float32)
-        for run in self._chained():
-            values = np.where(np.isnan(values), run.read(start, end), values)
-        return values
+        parts = [run.read(start, end) for run in self._chained()] or [
+            np.full(end - start, np.nan, np.float32)
+        ]
+        return reduce(lambda first, second: np.where(np.isnan(first), second, first), parts)
 
     def _chained(self) -> list[_Run]:
         if self._runs is None:

@@ -9,17 +9,9 @@ from spanwatch.modal.results import Fault
 from spanwatch.monitor.assessment import Finding
 from spanwatch.samples import Array
 
-INFERRED = {
-    "gain",
-    "polarity",
-    "swap",
-    "skew",
-    "noise",
-    "inconsistent",
-}  # from the modes, not seen in the samples
-LASTING = (
-    1 / 8
-)  # of a window: damage that is still filling the window can look like a sensor's fault for less
+# Faults that show in the modes, and not in the samples.
+INFERRED = {"gain", "polarity", "swap", "skew", "noise", "inconsistent"}
+LASTING = 1 / 8  # of a window: damage that is filling the window can look like a sensor's fault for less
 NOISY = np.log(4)
 
 

@@ -7,7 +7,6 @@ The classifier only advises.
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,17 +15,15 @@ from spanwatch.config import Structure
 from spanwatch.modal.results import Fault
 from spanwatch.models import indicator
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import Change
+from spanwatch.models.change import Change, zeroed
 from spanwatch.models.detector import RELEASE, Detector, Evidence
 from spanwatch.models.gains import relative_gains
 from spanwatch.models.locator import Diagnosis, Locator
+from spanwatch.models.model import Model
 from spanwatch.models.wiring import gain_fault, is_ambiguous
 from spanwatch.monitor import findings
 from spanwatch.monitor.assessment import Assessment, Loss
 from spanwatch.samples import Array
-
-if TYPE_CHECKING:
-    from spanwatch.models.model import Model
 
 CONFIRMING = 1 / 8  # of a window: long enough for a step, such as a sensor's, to be seen as one
 CONFIRMING_AFTER_STEP_S = 15
@@ -41,11 +38,12 @@ class Standing:
     alarmed_s: float = 0.0
     since_step_s: float = math.inf
     judged: bool = False
+    alarmed: bool = False  # damaged, or perhaps about to be
     damaged: bool = False
 
 
 class Judge:
-    def __init__(self, structure: Structure, baseline: Baseline, model: "Model | None") -> None:
+    def __init__(self, structure: Structure, baseline: Baseline, model: Model | None) -> None:
         self._structure, self._baseline, self._layout = structure, baseline, baseline.layout
         self.detector = Detector(
             baseline.normal, baseline.layout, structure.window_s, structure.false_alarms_per_year
@@ -54,7 +52,7 @@ class Judge:
         self.standing = Standing()
         self.use(model)
 
-    def use(self, model: "Model | None") -> None:
+    def use(self, model: Model | None) -> None:
         self.locator = Locator(self._structure, self._baseline, model) if model else None
         self.detector.signatures = model.scan.signatures if model else np.zeros((0, self._layout.size))
 
@@ -67,22 +65,23 @@ class Judge:
         gains = relative_gains(change, layout.shift(change.value) ** 2 * layout.uneven, layout)
         large = gains.values if gains.beyond(GAIN_TOLERANCE / 2).any() else None
         levelled = change if large is None else change.moved(layout.with_gains(change.value, 1 / large))
-        evidence = detector.update(levelled, temperatures, fresh_s * steady)
+        evidence = detector.update(levelled, temperatures, fresh_s * steady, self.standing.alarmed)
         self._confirm(evidence, fresh_s, steady)
         local = self.standing.damaged and evidence.local > max(RELEASE, 0.3 * min(evidence.total, 3))
 
-        settled = evidence.settled
+        # In an alarm the locator must tell gains from damage. Otherwise gains have explained it all.
+        measured = settled = evidence.settled
         if large is not None:
-            settled = settled.moved(layout.with_gains(settled.value, large))
-        diagnosis = Diagnosis()
+            measured = settled.moved(layout.with_gains(settled.value, large))
+        judged, diagnosis = measured if self.standing.alarmed else settled, Diagnosis()
         if self.locator and not is_ambiguous(draft.faults):
-            diagnosis = self.locator.diagnose(settled, evidence.expectation, local)
+            diagnosis = self.locator.diagnose(judged, evidence.expectation, local)
         elif self.locator:
-            diagnosis = self.locator.advise(settled, evidence.expectation)
-        shift, rest = evidence.expectation.shift, None if local else settled
+            diagnosis = self.locator.advise(judged, evidence.expectation)
+        shift, rest = evidence.expectation.shift, None if local else measured
         if diagnosis.change is not None:
             shift = min(max(shift, 0), shift - layout.shift(diagnosis.change))
-            rest = settled.moved(settled.value - diagnosis.change)
+            rest = measured.moved(measured.value - diagnosis.change)
         draft = replace(
             draft,
             zones=self._zones(diagnosis),
@@ -97,7 +96,7 @@ class Judge:
             reason = self._doubt(evidence)
             return replace(draft, state="inconclusive" if reason else "healthy", reason=reason)
         if local:
-            fall = -float(max(np.nan_to_num(settled.value[: layout.modes]), key=abs))
+            fall = -float(max(zeroed(measured.value[: layout.modes]), key=abs))
             found = findings.local_damage(self._structure, draft.zones, diagnosis.elsewhere, fall)
         else:
             found = [
@@ -113,7 +112,7 @@ class Judge:
 
     def _confirm(self, evidence: Evidence, fresh_s: float, steady: bool) -> None:
         """An alarm becomes damage once it has held over fresh data: the weaker it is, the longer."""
-        standing, memory, window_s = self.standing, self.detector.memory, self._structure.window_s
+        standing, window_s = self.standing, self._structure.window_s
         standing.alarmed_s = (standing.alarmed_s + fresh_s * steady) * (evidence.total > 1)
         standing.since_step_s += fresh_s
         if not standing.judged:  # a recording may hold no second window
@@ -123,11 +122,11 @@ class Judge:
         else:
             needed_s = (CONFIRMING + (evidence.total < CLEAR)) * window_s
         standing.judged = True
-        standing.damaged = memory.alarmed and (standing.damaged or standing.alarmed_s >= needed_s)
-        memory.alarmed = standing.damaged or evidence.total > 1
+        standing.damaged = evidence.total > RELEASE if standing.damaged else standing.alarmed_s >= needed_s
+        standing.alarmed = standing.damaged or evidence.total > 1
 
     def _doubt(self, evidence: Evidence) -> str | None:
-        if self.detector.memory.alarmed:
+        if self.standing.alarmed:
             return "the modes have just changed, and more data is awaited"
         if not evidence.testable:
             return "too few sensors or modes to tell local damage from the weather"
@@ -143,7 +142,7 @@ class Judge:
     def _published(self, value: Array) -> dict[str, float]:
         names, matrix = self._indicator
         measured = ~(matrix.astype(bool) @ np.isnan(value))
-        components = zip(names, (matrix @ np.nan_to_num(value)).tolist(), measured, strict=True)
+        components = zip(names, (matrix @ zeroed(value)).tolist(), measured, strict=True)
         return {name: component for name, component, known in components if known}
 
     def _zones(self, diagnosis: Diagnosis) -> dict[str, Loss]:

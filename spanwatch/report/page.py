@@ -7,7 +7,7 @@ from spanwatch.monitor.alerts import DAEMON
 from spanwatch.report.figures import Evidence
 from spanwatch.report.rendering import render
 from spanwatch.report.status import Status, status_of
-from spanwatch.samples import NS
+from spanwatch.samples import DAY_S, NS
 from spanwatch.store.commissioning import baseline_path
 from spanwatch.store.store import Store
 
@@ -23,7 +23,7 @@ def status_page(
     status = next((each for each in fleet if each.structure.name == query.get("structure")), fleet[0])
     period = query["period"] if query.get("period") in PERIODS_DAYS else "day"
     structure, end_ns = status.structure, status.assessment.time_ns if status.assessment else 0
-    results = store.results(structure.name, end_ns - PERIODS_DAYS[period] * 86_400 * NS, end_ns)
+    results = store.results(structure.name, end_ns - PERIODS_DAYS[period] * DAY_S * NS, end_ns)
     history = results.spread(HISTORY_POINTS)
     return render(
         "status.html",

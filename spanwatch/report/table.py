@@ -3,7 +3,7 @@
 import csv
 from math import nan
 from operator import attrgetter
-from typing import TextIO
+from typing import IO
 
 from tqdm import tqdm
 
@@ -17,7 +17,7 @@ OF_ZONE = ("loss", "low", "high")
 OF_MODE = ("frequency_hz", "frequency_sd_hz", "damping_ratio")
 
 
-def write_results(file: TextIO, results: Results) -> None:
+def write_results(file: IO[str], results: Results) -> None:
     """The columns are those of every zone and mode that the period has, whatever the config is now."""
     zones: dict[str, object] = {}
     modes: set[int] = set()

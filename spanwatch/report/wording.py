@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from spanwatch.monitor.alerts import DISK, Alert
 from spanwatch.monitor.assessment import Advice, Assessment, Finding, Loss
-from spanwatch.samples import NS
+from spanwatch.samples import DAY_S, NS
 
 HEADLINES = {
     "damage": "damage",
@@ -24,7 +24,7 @@ def clock_time(time_ns: int) -> str:
 
 
 def duration(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+    for unit, size in (("days", DAY_S), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{max(seconds, 0):.0f} s"

@@ -16,8 +16,6 @@ from spanwatch.simulator.traffic import Crossing
 from spanwatch.simulator.weather import Weather
 from spanwatch.structures.model import StructuralModel
 
-__all__ = ["Bridge", "Damage", "simulate"]
-
 STRETCH_S = 20  # the structure's condition is held for this long
 PILOT_S = 600  # the run that sets the sensors' noise level
 THERMOMETER = "temp_air"
@@ -110,16 +108,3 @@ class Bridge:
 
     def _faults(self, elapsed_s: float) -> list[SensorFault]:
         return [e for e in self.events if isinstance(e, SensorFault) and e.at_s <= elapsed_s]
-
-
-def simulate(
-    structure: Structure,
-    seconds: float,
-    *,
-    start_ns: int = 0,
-    seed: int = 0,
-    traffic: str = "sparse",
-    damage: Sequence[Damage] = (),
-) -> Stream:
-    """The structure exactly as configured, in steady weather."""
-    return Bridge(structure, traffic, events=damage).stream(seconds, start_ns=start_ns, seed=seed)

@@ -50,7 +50,7 @@ def split(readings: Iterable[Reading], packet_s: float) -> Iterator[tuple[int, R
     heap: list[tuple[int, int, Reading]] = []
     order = itertools.count()
     for reading in readings:
-        start_ns = reading.start_ns if isinstance(reading, Block) else reading.time_ns
+        start_ns = reading.time_ns
         while heap and heap[0][0] <= start_ns:
             yield heapq.heappop(heap)[::2]
         if isinstance(reading, Block):

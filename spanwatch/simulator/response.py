@@ -60,9 +60,8 @@ class Response:
         delay = np.exp(1j * np.cumsum(damped / self._fs * ((1 + mass) ** -0.5 - 1), axis=0))
         modal = np.empty_like(delay)
         for i, pole in enumerate(poles):
-            modal[:, i] = lfilter([1], [1, -pole], impulses[:, i] / delay[:, i], zi=[pole * self._state[i]])[
-                0
-            ]
+            load = impulses[:, i] / delay[:, i]
+            modal[:, i], _ = lfilter([1], [1, -pole], load, zi=[pole * self._state[i]])
         modal *= delay
         self._state = modal[-1]
         accelerations: Array = modal.imag @ (self._sensors @ self._vectors).T

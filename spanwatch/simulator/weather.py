@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from spanwatch.samples import Array
+from spanwatch.samples import DAY_S, Array
 
-DAY_S = 86_400.0
 YEAR_S = 365.25 * DAY_S
 THERMAL_LAG_S = 3 * 3600
 SOFTENING_PER_C = 0.002

@@ -31,7 +31,7 @@ def load_commissioning(config: Config, structure: Structure) -> tuple["Baseline 
     baseline = Baseline.load(baseline_path(config, structure), structure)
     if not model_path(config, structure).exists():
         return baseline, None
-    from spanwatch.models.model import Model  # imports torch
+    from spanwatch.models.model import Model
 
     try:
         return baseline, Model.load(model_path(config, structure), structure, baseline)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from spanwatch.config import Retention
 from spanwatch.formats.payloads import MAX_SECONDS
-from spanwatch.samples import NS
+from spanwatch.samples import DAY_S, NS
 from spanwatch.store.database import transaction
 
-DAY_S = 86_400
 MOST_PAGES = 2**32 - 2  # of any SQLite database
 ROWS = 1000  # at a time: few enough not to hold up the intake
 SAMPLES_SHARE = 0.25  # of the room, which the journal keeps while there is anything else to give up

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.monitor.commission import learn_baseline
-from spanwatch.simulator.bridge import simulate
+from spanwatch.simulator.bridge import Bridge
 
 
 @pytest.fixture(scope="session")
@@ -13,4 +13,4 @@ def three_span():
 
 @pytest.fixture(scope="session")
 def baseline(three_span):
-    return learn_baseline(three_span, [simulate(three_span, 6400)])
+    return learn_baseline(three_span, [Bridge(three_span).stream(6400)])

@@ -7,18 +7,18 @@ from spanwatch.errors import InputError
 from spanwatch.models import calibration
 from spanwatch.models.calibration import calibrate, modes_of
 from spanwatch.models.pairing import Modes, Reference, match
-from spanwatch.models.twin import model_of, pair, sensor_matrix
+from spanwatch.models.twin import model_of, pair
 
 
 def exact_modes(structure, **keys):
     model = model_of(replace(structure, beam=replace(structure.beam, **keys)))
-    modes = modes_of(model, sensor_matrix(model, structure), model.intact(), 4)
+    modes = modes_of(model, model.readings(structure.sensors), model.intact(), 4)
     return Modes(modes.hz, modes.shapes / np.abs(modes.shapes).max(axis=1, keepdims=True))
 
 
 def calibrated(structure, measured):
     model, size = model_of(structure), measured.hz.size + measured.shapes.size
-    return calibrate(model, sensor_matrix(model, structure), measured, np.zeros((size, size)))
+    return calibrate(model, model.readings(structure.sensors), measured, np.zeros((size, size)))
 
 
 def test_a_right_model_is_left_alone(three_span, baseline):

@@ -6,7 +6,7 @@ import pytest
 from spanwatch.cli import main
 from spanwatch.config import EXAMPLES
 from spanwatch.models.calibration import modes_of
-from spanwatch.models.twin import beam_of, sensor_matrix
+from spanwatch.models.twin import beam_of
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
 
@@ -47,7 +47,7 @@ def table_of(structure, cases):
         condition = beam.damaged(beam.intact(), 0, 22, 0.1)
         for zone, loss in zip(structure.zones, losses, strict=True):
             condition = beam.damaged(condition, zone.from_m, zone.to_m, loss)
-        modes = modes_of(beam, sensor_matrix(beam, structure), condition, 5)
+        modes = modes_of(beam, beam.readings(structure.sensors), condition, 5)
         for hz, shape in zip(modes.hz, modes.shapes * (-2) ** number, strict=True):
             lines.append(",".join(map(str, [f"case{number}", *losses, hz, *shape])))
     return HEADER + "\n".join(lines)

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from spanwatch.config.structure import Support
 from spanwatch.errors import InputError
-from spanwatch.models.model import Model, train
+from spanwatch.models.model import Model
 from spanwatch.models.sensitivity import blind_spots, detection_limits
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, SensorFault, SupportDamage
+from spanwatch.training.model import train
 
 
 @pytest.fixture(scope="module")
@@ -40,11 +41,13 @@ def verdict(drawn, built, learned):
     ]
 
 
-@pytest.mark.parametrize("events", [[], [SensorFault(0, "A3", "gain", 0.05)]])
+@pytest.mark.parametrize("events", [[], *([SensorFault(0, sensor, "gain", 0.05)] for sensor in ("A1", "A3"))])
 def test_the_gap_to_the_model_is_no_damage(verdict, events):
     healthy = verdict(*events)
     assert (healthy.state, healthy.advice.condition) == ("healthy", "undamaged")
     assert max(zone.low for zone in healthy.zones.values()) < 0.01
+    assert max(zone.loss for zone in healthy.zones.values()) < 0.02
+    assert [fault.sensor for fault in healthy.faults] == [event.sensor for event in events]
 
 
 @pytest.mark.parametrize("x_m", [2.5, 8, 12.5, 19])

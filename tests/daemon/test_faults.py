@@ -10,7 +10,7 @@ from benchmarks.traffic import START_NS
 from spanwatch.config import load_config
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS
-from spanwatch.simulator.bridge import simulate
+from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.publisher import publish
 from spanwatch.store.store import Store
 from tests.conftest import require
@@ -39,7 +39,7 @@ def test_a_disk_that_takes_no_writes_is_reported_and_nothing_is_lost(tmp_path, m
         {example_structure(window_s=160)}"""
     with Spanwatch(tmp_path, tables) as daemon, Store(tmp_path / "state") as store:
         [structure] = load_config(daemon.config).structures
-        stream = simulate(structure, 400, start_ns=START_NS, traffic="dense")
+        stream = Bridge(structure, "dense").stream(400, start_ns=START_NS)
         _, most = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (400_000, most))
         publish(mosquitto.url, structure, stream.readings(), None)

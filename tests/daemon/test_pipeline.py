@@ -10,10 +10,10 @@ from spanwatch.config import EXAMPLES, load_config
 from spanwatch.daemon.pipeline import Pipeline
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.samples import NS
-from spanwatch.simulator.bridge import simulate
+from spanwatch.simulator.bridge import Bridge
 
 STRUCTURE = replace(load_config(EXAMPLES / "three-span.toml").structures[0], name="bridge", window_s=320)
-BLOCKS = list(simulate(STRUCTURE, 800, start_ns=START_NS, traffic="dense").readings())
+BLOCKS = list(Bridge(STRUCTURE, "dense").stream(800, start_ns=START_NS).readings())
 YEAR_S = 365 * 86_400
 
 
@@ -64,7 +64,7 @@ def test_a_rush_of_repeats_is_no_step_of_the_clocks(store):
 def test_a_new_baseline_needs_no_new_window(store):
     pipeline = commissioned(store)
     feed(pipeline, store, period(0, 700))
-    pipeline.commission(learn_baseline(STRUCTURE, [simulate(STRUCTURE, 1600, seed=5, traffic="dense")]), None)
+    pipeline.commission(learn_baseline(STRUCTURE, [Bridge(STRUCTURE, "dense").stream(1600, seed=5)]), None)
     verdicts = feed(pipeline, store, period(700, 720))
     assert [verdict.state for verdict in verdicts] == ["healthy"] * 4
 

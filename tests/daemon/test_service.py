@@ -12,7 +12,7 @@ from spanwatch.daemon.service import Daemon
 from spanwatch.errors import InputError
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.samples import NS
-from spanwatch.simulator.bridge import simulate
+from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.publisher import publish
 from spanwatch.store.commissioning import baseline_path
 from tests.servers import eventually, fetch
@@ -21,7 +21,7 @@ START_NS = 1_798_761_600 * NS
 END_NS = START_NS + 400 * NS
 NORTH = replace(load_config(EXAMPLES / "three-span.toml").structures[0], name="north", window_s=160)
 SOUTH = replace(NORTH, name="south")
-STREAM = simulate(NORTH, 400, start_ns=START_NS, traffic="dense")
+STREAM = Bridge(NORTH, "dense").stream(400, start_ns=START_NS)
 
 
 def configured(folder, broker, *structures):
@@ -69,7 +69,7 @@ def test_silence_is_noticed_on_the_streams_own_time(tmp_path, store, mosquitto, 
     hasty = replace(NORTH, window_s=16, hop_s=0.5, lateness_s=0.5)
     with Daemon(configured(tmp_path, mosquitto, hasty)) as daemon:
         eventually(daemon.subscribed.is_set)
-        publish(mosquitto.url, hasty, simulate(hasty, 20, start_ns=START_NS).readings(), None)
+        publish(mosquitto.url, hasty, Bridge(hasty).stream(20, start_ns=START_NS).readings(), None)
         eventually(lambda: [a for a in store.alerts("north") if a.kind == "silence" and a.seen_ns < END_NS])
     assert store.latest("north").assessment.state == "inconclusive"
 
@@ -113,7 +113,7 @@ def test_systemd_hears_that_it_is_ready_alive_and_stopping(tmp_path, mosquitto, 
 
 def test_a_stream_stamped_far_ahead_raises_no_silence(tmp_path, store, mosquitto, monkeypatch):
     monkeypatch.setattr("spanwatch.daemon.analysis.CHORES_S", 0.01)
-    ahead = simulate(NORTH, 4, start_ns=time.time_ns() // (5 * NS) * 5 * NS + 10**6 * NS)
+    ahead = Bridge(NORTH).stream(4, start_ns=time.time_ns() // (5 * NS) * 5 * NS + 10**6 * NS)
     with Daemon(configured(tmp_path, mosquitto, NORTH)) as daemon:
         eventually(daemon.subscribed.is_set)
         publish(mosquitto.url, NORTH, ahead.readings(), None)

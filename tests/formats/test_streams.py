@@ -33,7 +33,7 @@ def named(values):
 def gathered(stream, length=7000):
     """A stream's blocks as samples × sensors, checking their size and order on the way."""
     readings = list(stream.readings())
-    times = [r.start_ns if isinstance(r, Block) else r.time_ns for r in readings]
+    times = [r.time_ns for r in readings]
     assert times == sorted(times)
     values = np.full((length, 3), np.nan)
     for block in (r for r in readings if isinstance(r, Block)):

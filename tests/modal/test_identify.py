@@ -103,13 +103,12 @@ def test_single_decay(channels, start):
     assert [mode.frequency_hz for mode in result.modes] == pytest.approx(THREE_SPAN.frequency_hz, rel=0.003)
 
 
-def test_shaker_sweep():
-    response = (
-        THREE_SPAN.driven(np.outer(signal.chirp(TIME_S % 60, 1, 60, 45), np.ones(4)), FS) @ THREE_SPAN.shapes
-    )
-    assert_modes(
-        identify(response + 0.02 * response.std() * np.random.default_rng(0).normal(size=response.shape), FS)
-    )
+@pytest.mark.parametrize(("sweep_s", "law"), [(20, "linear"), (60, "linear"), (150, "linear"), (600, "log")])
+def test_shaker_sweep(sweep_s, law):
+    force = signal.chirp(TIME_S % sweep_s, 1, sweep_s, 45, law)
+    response = THREE_SPAN.driven(np.outer(force, np.ones(4)), FS) @ THREE_SPAN.shapes
+    noise = 0.02 * response.std() * np.random.default_rng(0).normal(size=response.shape)
+    assert_modes(identify(response + noise, FS))
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -207,7 +206,7 @@ def test_a_stream_of_chunks_gives_the_same_modes(samples, monkeypatch):
     monkeypatch.setattr("spanwatch.modal.sums.HELD_VALUES", 20_000)
     system = simple_span([0.6, 3, 17], 0.01, 3)
     long = system.ambient(300_000, FS, seed=1)
-    assert_modes(identify_chunks(lambda: np.array_split(long, 97), FS), system)
+    assert_modes(identify_chunks(np.array_split(long, 97), FS), system)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
+from scipy.io import loadmat
 
 from benchmarks.recordings import identified, tower_tracks
+from spanwatch import identify
 
 
 def frequencies(result):
@@ -16,6 +20,13 @@ def test_z24_first_modes_and_no_harmonic(data_dir, name, expected):
     result = identified(data_dir / "z24" / f"{name}.mat", 100)
     assert frequencies(result)[:3] == pytest.approx(expected, rel=0.01)
     assert all(mode.damping_ratio > 0.005 for mode in result.modes)
+
+
+@pytest.mark.parametrize("name", ["xc1_1", "xc2_1", "xc5_1"])
+def test_no_choice_of_z24s_channels_lists_the_harmonics_below_its_first_mode(data_dir, name):
+    samples = loadmat(data_dir / "z24" / f"{name}.mat")["X"]
+    for channels in (chosen for count in range(1, 6) for chosen in combinations(range(5), count)):
+        assert (frequencies(identify(samples[:, channels], 100)) > 3.6).all(), channels
 
 
 @pytest.mark.parametrize(("name", "first_hz"), [("test_1", 9.4028), ("test_3", 9.4107), ("test_5", 9.3101)])

@@ -5,8 +5,10 @@ from scipy import signal
 from benchmarks.signals import THREE_SPAN, System, simple_span
 from spanwatch.modal import bands, correlation
 from spanwatch.modal.bands import Band
+from spanwatch.modal.following import Setup
+from spanwatch.modal.realisation import Realisation
 from spanwatch.modal.sliding import SlidingDecimator
-from spanwatch.modal.window import Setup, Window
+from spanwatch.modal.window import Window
 
 
 def window_for(system, hops):
@@ -33,7 +35,7 @@ def frequencies(window):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_fft_correlations_equal_the_direct_sums(seed):
-    rng, band = np.random.default_rng(seed), Band(0, 100, 3, most_rows=6)
+    rng, band = np.random.default_rng(seed), Band(0, 100, 3, rows=6)
     frames = rng.normal(size=(3, 4, rng.integers(60, 200))).astype(np.float32)
     count = frames.shape[2] - band.memory - band.lags
     weights = rng.random((4, count)).astype(np.float32)
@@ -44,6 +46,20 @@ def test_fft_correlations_equal_the_direct_sums(seed):
     ]
     sums = correlation.correlate(frames, frames, weights, band, 2).sum(axis=0)
     np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=1e-3)
+
+
+def test_a_subspace_carried_over_gives_a_changed_systems_exact_poles_or_is_refused():
+    def realisation(hz, earlier=None):
+        decays = np.exp(2 * np.pi * np.outer(np.arange(band.lags + 1) / 100, np.array(hz) * (1j - 0.01))).real
+        sums = np.einsum("lm,mc,mr->clr", decays, shapes, shapes)
+        return Realisation(np.array([sums] * 4), np.eye(3), band, "era", earlier=earlier)
+
+    band, shapes = Band(0, 100, 3, rows=10), np.array([[1, 2, 1], [1, 0, -1]])
+    held = realisation([9, 20]).subspace.leading(4)
+    for hz, carried in (([8.99, 20.02], True), ([7, 23], False)):
+        moved = realisation(hz, held)
+        assert (moved.subspace.right is held.right) == carried
+        assert sorted(moved.poles(4).s.imag / (2 * np.pi))[2:] == pytest.approx(hz, rel=1e-5)
 
 
 def test_decimation_in_hops_equals_a_plain_filter():

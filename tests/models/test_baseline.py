@@ -36,7 +36,7 @@ def test_it_holds_the_healthy_modes(baseline):
     [
         (record(seconds=200), "too little data: 200 s"),
         (record(*in_zones([0.3, 0, 0], 800)), "modes jump .* after (400|800) s or the next"),
-        (record(*in_zones([0, 0.4, 0], 1000)), "modes jump"),
+        *((record(*in_zones([0, 0.4, 0], 1000), seed=seed), "modes jump") for seed in range(1, 7)),
         (record(SensorFault(800, "A1", "swap", "A2")), "inconsistent"),
         (
             Stream(

@@ -3,8 +3,9 @@ import pytest
 import torch
 from torch import nn
 
-from spanwatch.models.dbn import DBN, contrastive_divergence
-from spanwatch.models.training import Schedule, fit, relu_errors, split_folds
+from spanwatch.models import network
+from spanwatch.training.dbn import DBN, contrastive_divergence, device
+from spanwatch.training.fitting import Schedule, fit, relu_errors, split_folds
 
 
 def squared(outputs, losses):
@@ -30,16 +31,26 @@ def test_folds_never_split_a_group():
     assert not any(set(groups[fold]) & set(groups[~fold]) for fold in folds)
 
 
-def test_training_generalises_repeats_and_survives_saving():
+def test_training_generalises_and_repeats():
     inputs = np.random.default_rng(0).normal(size=(2000, 3))
     targets = np.maximum(0.2 * inputs[:, :1] * np.tanh(inputs[:, 1:] + 1), 0)
     first, second = (
         fit((3, 24, 16, 2), inputs, targets, np.arange(2000) // 10, squared, Schedule(20, 50, 600), 1)
         for _ in range(2)
     )
-    outputs, held = DBN.from_arrays(first.network.arrays()).outputs(inputs), first.held_out
+    outputs, held = first.network.outputs(inputs), first.held_out
     assert np.array_equal(outputs, second.network.outputs(inputs))
     assert np.mean((outputs.clip(0)[held] - targets[held]) ** 2) < 0.15 * targets.var()
+
+
+@pytest.mark.parametrize("activation", network.ACTIVATIONS)
+def test_numpy_applies_a_network_as_torch_does_on_its_device(activation):
+    torch.manual_seed(0)
+    trained = DBN((4, 20, 10, 3), activation).to(device())
+    nn.init.normal_(trained.layers[-1].weight)
+    inputs = 50 * np.random.default_rng(0).normal(size=(200, 4)) ** 3
+    applied = network.outputs(trained.arrays(), inputs, activation)
+    np.testing.assert_allclose(applied, trained.outputs(inputs), rtol=1e-4, atol=1e-4)
 
 
 def test_an_output_that_is_wrongly_off_still_has_an_error():

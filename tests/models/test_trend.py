@@ -9,7 +9,8 @@ from benchmarks.recordings import LAST_HEALTHY_ROW, LAST_ROW_IN_TIME, z24_alerts
 from spanwatch.cli import main
 from spanwatch.errors import InputError
 from spanwatch.models.trend import trend
-from spanwatch.simulator.weather import DAY_S, Weather
+from spanwatch.samples import DAY_S
+from spanwatch.simulator.weather import Weather
 
 HOURS = np.arange(230 * 24)  # from July to February
 SUMMER = 40 * 24
@@ -42,6 +43,14 @@ def test_thermometers_show_a_slow_uniform_loss_that_the_baseline_never_follows()
     found = alerts(frequencies[: SUMMER + 900], temperatures[: SUMMER + 900])
     assert not found[: SUMMER + 24].any()
     assert found[SUMMER + 600 :].all()
+
+
+def test_a_sudden_uniform_loss_shows_while_the_thermometers_are_silent():
+    weather, onset = table(2)[0][: SUMMER + 60], SUMMER + 30
+    frequencies, temperatures = (part[: SUMMER + 60] for part in table(2, -0.022 * (HOURS[:, None] >= onset)))
+    temperatures[SUMMER:] = np.nan
+    assert not alerts(weather, temperatures).any()
+    assert np.flatnonzero(alerts(frequencies, temperatures))[0] == onset + 1
 
 
 def test_missing_cells_and_one_wild_row_raise_no_alert():

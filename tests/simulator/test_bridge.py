@@ -5,12 +5,12 @@ from spanwatch import identify
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.errors import InputError
 from spanwatch.modal.shapes import mac
-from spanwatch.models.twin import model_of, sensor_matrix
-from spanwatch.samples import NS, Block, Temperature
+from spanwatch.models.twin import model_of
+from spanwatch.samples import DAY_S, NS, Block, Temperature
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, Impact, SensorFault, SupportDamage
 from spanwatch.simulator.schedule import parse_event
-from spanwatch.simulator.weather import DAY_S, Weather
+from spanwatch.simulator.weather import Weather
 
 THREE_SPAN, RAILWAY, FRAME = (
     load_config(EXAMPLES / f"{name}.toml").structures[0] for name in ("three-span", "railway", "asce-frame")
@@ -30,7 +30,7 @@ def test_the_accelerations_hold_the_modes_of_the_true_condition(bridge):
     structure, model = bridge.structure, model_of(bridge.structure)
     hz, vectors = model.modes(bridge.condition(model, 0, 0), 3)
     modes = identify(bridge.samples(800), structure.sample_rate_hz).modes
-    for true_hz, shape in zip(hz, (sensor_matrix(model, structure) @ vectors).T, strict=True):
+    for true_hz, shape in zip(hz, (model.readings(structure.sensors) @ vectors).T, strict=True):
         found = min(modes, key=lambda mode: abs(mode.frequency_hz - true_hz))
         assert found.frequency_hz == pytest.approx(true_hz, rel=0.006)
         assert mac(np.array([found.shape]), shape[None]) > 0.99

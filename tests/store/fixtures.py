@@ -18,7 +18,7 @@ from spanwatch.monitor.alerts import Alert, Notice
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
 from spanwatch.monitor.commission import learn_baseline
 from spanwatch.samples import NS, Block, Temperature
-from spanwatch.simulator.bridge import simulate
+from spanwatch.simulator.bridge import Bridge
 from spanwatch.store import database
 from spanwatch.store.store import Store
 
@@ -63,9 +63,9 @@ def make_store():
 
 
 def make_commissioning():
-    from spanwatch.models.model import train
+    from spanwatch.training.model import train
 
-    baseline = learn_baseline(STRUCTURE, [simulate(STRUCTURE, 1600, traffic="dense")])
+    baseline = learn_baseline(STRUCTURE, [Bridge(STRUCTURE, "dense").stream(1600)])
     baseline.save(FOLDER / f"baseline-{archive.FORMAT}.npz")
     train(STRUCTURE, baseline, quick=True).save(FOLDER / f"model-{archive.FORMAT}.npz")
 

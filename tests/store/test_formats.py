@@ -8,7 +8,8 @@ import pytest
 from spanwatch.models.baseline import Baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS
-from spanwatch.simulator.bridge import Damage, simulate
+from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.events import Damage
 from spanwatch.store import database
 from spanwatch.store.store import Store
 from tests.store.fixtures import FOLDER, STRUCTURE, verdict
@@ -37,7 +38,7 @@ def test_a_baseline_and_its_model_open_and_size_damage(path):
 
     baseline = Baseline.load(path, STRUCTURE)
     model = Model.load(path.with_name(path.name.replace("baseline", "model")), STRUCTURE, baseline)
-    stream = simulate(STRUCTURE, 400, seed=1, traffic="dense", damage=[Damage(0, 10, 12, 0.2)])
+    stream = Bridge(STRUCTURE, "dense", events=[Damage(0, 10, 12, 0.2)]).stream(400, seed=1)
     [assessment] = assess(STRUCTURE, baseline, model, stream)
     assert assessment.state == "damaged"
     assert assessment.zones["middle"].loss == pytest.approx(0.2, abs=0.05)

@@ -8,11 +8,10 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import CHUNK_ROWS, Channel, round_rate, slices
-from spanwatch.samples import Array
+from spanwatch.samples import DAY_S, Array
 
 _FITTED_ROWS = 2**18  # longer files are thinned to this many for the fit
 _UNIX_S = (5e8, 3e9)  # 1985 to 2065: other numbers count from some unknown moment
-DAY_S = 86400.0
 _REMEDY = "Correct the file, or ignore its times with --no-timestamps --fs HZ"
 
 
@@ -65,9 +64,8 @@ def _unit(time: Channel, first: float, period: float) -> float | None:
     if stated := labels.seconds_per_tick(time.name, time.unit):
         return stated
     unit = unix_unit(first) or 1.0
-    return (
-        unit if 1e-6 < period * unit < 0.99 else None
-    )  # steps of 10 may be any unit, and those of 1e-7 days
+    # Steps of 10 may be in any unit, and those of 1e-7 in days.
+    return unit if 1e-6 < period * unit < 0.99 else None
 
 
 def _step_limit(steps: Array) -> tuple[float, bool]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import combinations
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,7 @@ def streams(paths: Sequence[str | Path], structure: Structure) -> list[Stream]:
 
     def readings() -> Iterator[Reading]:
         for group in groups:
-            yield from heapq.merge(*(part.readings() for part in group), key=_time_ns)
+            yield from heapq.merge(*(part.readings() for part in group), key=attrgetter("time_ns"))
 
     source = timed[0].path.name + (f" to {timed[-1].path.name}" if len(timed) > 1 else "")
     return [Stream(source, True, readings), *alone]
@@ -122,13 +123,9 @@ def _refuse_repeats(group: Sequence[_Part]) -> None:
             )
 
 
-def _time_ns(reading: Reading) -> int:
-    return reading.start_ns if isinstance(reading, Block) else reading.time_ns
-
-
 def _readings(recording: Recording, sensors: Sequence[str], fs: float) -> Iterator[Reading]:
     temperatures = map(_temperatures, recording.thermometers)
-    return heapq.merge(*temperatures, _blocks(recording, sensors, fs), key=_time_ns)
+    return heapq.merge(*temperatures, _blocks(recording, sensors, fs), key=attrgetter("time_ns"))
 
 
 def _blocks(recording: Recording, sensors: Sequence[str], fs: float) -> Iterator[Reading]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cache
 
-G = 9.80665
+from spanwatch.samples import G
 
 # Units are spelled as `_plain` leaves them.
 _LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}

@@ -16,13 +16,12 @@ from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.cells import MISSING, SPACES, find_separator, split
 from spanwatch.formats.recordings.channel import NO_VALUES, TEXT, Channel, column_readers
-from spanwatch.formats.recordings.clock import DAY_S
 from spanwatch.formats.recordings.dates import DateStyle
 from spanwatch.formats.recordings.layout import Column, Layout, find_layout
 from spanwatch.formats.recordings.metadata import stated_in_preamble
 from spanwatch.formats.recordings.selection import with_common_unit
 from spanwatch.formats.recordings.spool import Spool
-from spanwatch.samples import Array
+from spanwatch.samples import DAY_S, Array
 
 _SAMPLED_LINES = 1000
 _WIDEST_TABLE = 200  # a file with more columns than this, and fewer lines, has its channels in rows

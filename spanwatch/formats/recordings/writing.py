@@ -6,12 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
+from spanwatch.files import replacing
 from spanwatch.formats.recordings.channel import slices
 from spanwatch.formats.recordings.spool import Spool
 from spanwatch.samples import NS, Array, Block, Stream
@@ -28,9 +29,8 @@ class _Grid:
         self.temperatures: dict[str, dict[int, float]] = defaultdict(dict)
         start_ns = None
         for reading in stream.readings():
-            time_ns = reading.start_ns if isinstance(reading, Block) else reading.time_ns
-            start_ns = time_ns if start_ns is None else start_ns
-            row = round((time_ns - start_ns) * self.fs / NS)
+            start_ns = reading.time_ns if start_ns is None else start_ns
+            row = round((reading.time_ns - start_ns) * self.fs / NS)
             if isinstance(reading, Block):
                 spool = self.sensors[reading.sensor]
                 _pad(spool, row)
@@ -69,11 +69,8 @@ def write_recording(path: str | Path, structure: Structure, stream: Stream) -> N
     write = {".csv": _write_csv, ".npy": _write_npy, ".mat": _write_mat}.get(path.suffix.lower())
     if write is None:
         raise InputError(f"{path}: recordings are written as .csv, .npy or .mat")
-    try:
-        with path.open("wb") as file:
-            write(file, _Grid(structure, stream))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    with replacing(path) as file:
+        write(file, _Grid(structure, stream))
 
 
 def _pad(spool: Spool, length: int) -> None:
@@ -81,7 +78,7 @@ def _pad(spool: Spool, length: int) -> None:
         spool.append(np.full(stop - start, np.nan))
 
 
-def _write_csv(file: BinaryIO, grid: _Grid) -> None:
+def _write_csv(file: IO[bytes], grid: _Grid) -> None:
     names = [*(f"{s} [m/s^2]" for s in grid.sensors), *(f"{t} [degC]" for t in grid.temperatures)]
     csv.writer(header := io.StringIO(), lineterminator="\n").writerow(
         ["time" if grid.timed else "time [s]", *names]
@@ -98,14 +95,14 @@ def _write_csv(file: BinaryIO, grid: _Grid) -> None:
         file.write(text.replace(",nan", ",").encode())
 
 
-def _write_npy(file: BinaryIO, grid: _Grid) -> None:
+def _write_npy(file: IO[bytes], grid: _Grid) -> None:
     header = {"descr": np.dtype(float).str, "fortran_order": False, "shape": (grid.length, len(grid.sensors))}
     np.lib.format.write_array_header_1_0(file, header)
     for rows in slices(0, grid.length):
         file.write(grid.accelerations(*rows).data)
 
 
-def _write_mat(file: BinaryIO, grid: _Grid) -> None:
+def _write_mat(file: IO[bytes], grid: _Grid) -> None:
     from scipy.io import savemat
 
     if grid.length * len(grid.sensors) * np.dtype(float).itemsize >= _MAT_BYTES:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spanwatch.models.dbn import DBN, WEIGHT_DECAY, device
 from spanwatch.samples import Array
+from spanwatch.training.dbn import DBN, WEIGHT_DECAY, device
 
 BATCH = 256
 CHECKS = 20  # of the validation loss, in each run

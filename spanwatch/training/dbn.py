@@ -58,13 +58,6 @@ class DBN(nn.Module):
     def arrays(self) -> list[Array]:
         return [parameter.detach().cpu().numpy().copy() for parameter in self.parameters()]
 
-    @staticmethod
-    def from_arrays(arrays: Sequence[Array], activation: str = "sigmoid") -> "DBN":
-        network = DBN([arrays[0].shape[1], *(len(bias) for bias in arrays[1::2])], activation)
-        for parameter, array in zip(network.parameters(), arrays, strict=True):
-            parameter.data = torch.tensor(array)
-        return network.to(device())
-
 
 @torch.no_grad()
 def contrastive_divergence(layer: nn.Linear, data: Tensor, *, gaussian: bool, steps: int, k: int) -> Tensor:

@@ -1,0 +1,28 @@
+"""Writing a file without risking the one that it replaces."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from spanwatch.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path, text: bool = False) -> Iterator[IO[Any]]:
+    """A file that takes the place of `path` once it is whole and on disk."""
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") if text else partial.open("wb") as file:
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    finally:
+        partial.unlink(missing_ok=True)

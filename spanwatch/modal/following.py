@@ -1,0 +1,84 @@
+"""Finds the known modes in a window's correlations."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanwatch.modal.bands import Band, level_of
+from spanwatch.modal.realisation import MAX_ORDER, Estimates, Method, Realisation
+from spanwatch.modal.subspace import Subspace
+from spanwatch.modal.tracking import Tracker
+from spanwatch.samples import Array
+
+SPARE_ORDERS = (2, 10)  # above the signal's order; the second is tried if the first misses a mode
+
+Found = tuple[Array, Estimates]  # which of the setup's modes, and their estimates
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The modes to follow, and how the channels are scaled and mixed to do it."""
+
+    frequency_hz: Array
+    damping_ratio: Array
+    shapes: Array  # modes × sensors, real; NaN for a sensor that gave no signal
+    scale: Array
+    mix: Array
+    order: int  # of the model that the signals supported
+
+    def subset(self, modes: Array) -> "Setup":
+        return replace(
+            self,
+            frequency_hz=self.frequency_hz[modes],
+            damping_ratio=self.damping_ratio[modes],
+            shapes=self.shapes[modes],
+        )
+
+
+class Follower:
+    def __init__(self, setup: Setup, fs: float, method: Method) -> None:
+        self._setup, self._method = setup, method
+        self.levels = np.array([level_of(hz, fs) for hz in setup.frequency_hz])  # each mode's band
+        self.wiring = np.eye(len(setup.scale))  # channels × sensors
+        self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
+        self._subspaces: dict[tuple[int, object], Subspace] = {}
+
+    def find(self, sums: Array, band: Band, sensors: Array, scope: object = None) -> Found | None:
+        """One band's modes. Windows that name the same `scope` are alike enough to share a factorisation."""
+        wanted, best = self.levels == band.level, None
+        kept, held = None if sensors.all() else sensors, self._subspaces.get((band.level, scope))
+        for earlier in (held, None) if held else (None,):
+            realisation = Realisation(sums, self._setup.mix, band, self._method, kept, earlier)
+            subspace = realisation.subspace
+            least, most = max(subspace.signal_order, 2 * wanted.sum()), min(MAX_ORDER, len(subspace.left))
+            for order in sorted({min(least + spare, most) for spare in SPARE_ORDERS}):
+                found = self._recognise(realisation, order, wanted, sensors)
+                if found and len(found[0]) == wanted.sum():
+                    if scope is not None and not earlier:
+                        self._subspaces = {key: s for key, s in self._subspaces.items() if key[1] == scope}
+                        self._subspaces[band.level, scope] = subspace.leading(order)
+                    return found
+                if found and (not best or len(found[0]) > len(best[0])):
+                    best = found
+        return best
+
+    def follow(self, tracks: Array, modes: Estimates) -> None:
+        """Seek these modes, given in the sensors' own units, nearer to where they now are."""
+        self._tracker.follow(tracks, np.abs(modes.s) / (2 * np.pi), modes.shapes @ self.wiring)
+
+    def _recognise(self, realisation: Realisation, order: int, wanted: Array, sensors: Array) -> Found | None:
+        """Those of the `wanted` modes that a model of this order holds."""
+        setup, poles = self._setup, realisation.poles(order)
+        hz, damping = poles.frequency_hz, poles.damping_ratio
+        near = (np.abs(np.log(hz[:, None] / setup.frequency_hz[wanted] + 1e-30)) < 0.4).any(axis=1)
+        ceiling = min(4 * setup.damping_ratio[wanted].max() + 0.01, 0.2)
+        candidates = np.flatnonzero((poles.z.imag > 0) & near & (damping > 0) & (damping < ceiling))
+        candidates = candidates[realisation.strengths(poles, candidates) > 1.5]
+        matched = self._tracker.match(
+            hz[candidates], poles.shapes[candidates] * setup.scale @ self.wiring, sensors
+        )
+        if not len(tracks := np.flatnonzero(wanted & (matched >= 0))):
+            return None
+        modes = realisation.estimates(poles, candidates[matched[tracks]])
+        sure = modes.spread < -0.6 * modes.s.real
+        return (tracks, modes) if sure.all() else (tracks[sure], modes.subset(sure)) if sure.any() else None

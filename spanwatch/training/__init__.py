@@ -1,0 +1,1 @@
+"""Makes a structure's networks. Nothing else imports torch."""
