@@ -3,6 +3,7 @@
 Sums over separate stretches add up, so a window slides by its new hop alone, and gaps are simply left out.
 """
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,8 @@ from scipy import fft
 from spanwatch.modal.bands import Band
 from spanwatch.samples import Array
 
+CACHED_VALUES = 2**17  # worked on at a time
+
 
 def cut_frames(values: Array, starts: Array | slice, length: int) -> Array:
     """Channels × frames × samples, each less its mean. That removes drift, and biases no mode."""
@@ -19,6 +22,14 @@ def cut_frames(values: Array, starts: Array | slice, length: int) -> Array:
     means = np.vecdot(frames, np.full(length, 1 / length, np.float32))
     centred: Array = np.subtract(frames, means[..., None], order="C", dtype=np.float32)
     return centred
+
+
+def batches(values: Array, groups: int, each: int, hop: int, length: int) -> Iterator[tuple[int, int, Array]]:
+    """`groups` of `each` frames, as many as stay in the cache: their number, first sample and frames."""
+    together = max(CACHED_VALUES // (len(values) * each * length), 1)
+    for first in range(0, groups, together):
+        count, start = min(together, groups - first), first * each * hop
+        yield count, start, cut_frames(values, slice(start, start + count * each * hop, hop), length)
 
 
 def mixed(mix: Array, frames: Array) -> Array:
@@ -44,11 +55,32 @@ def correlate(frames: Array, references: Array, weights: Array, band: Band, grou
     size = fft.next_fast_len(frames.shape[-1], real=True)
     padded = np.zeros((len(weights), frames.shape[-1]), np.float32)
     padded[:, band.memory : band.memory + weights.shape[-1]] = weights
-    later = fft.rfft(frames, size).reshape(len(frames), groups, -1, size // 2 + 1)
-    earlier = fft.ihfft(references * padded, size, norm="forward").reshape(len(references), *later.shape[1:])
-    spectra = cross_spectra(later, earlier).view(np.float32)
-    sums: Array = spectra.reshape(-1, spectra.shape[-1]) @ _first_lags(size, band.lags)
-    return sums.reshape(len(references), len(frames), groups, -1).transpose(2, 1, 3, 0)
+    earlier = fft.ihfft(references * padded, size, norm="forward")
+    return _lagged(fft.rfft(frames, size), earlier, size, band.lags, groups)
+
+
+def correlate_evenly(values: Array, mix: Array, band: Band, groups: int) -> Array:
+    """As `correlate` with weights of 1, for a whole stretch, by half the transforms.
+
+    The frames abut, and one transform correlates each with itself. That wraps its tail round to its own
+    head, so a small correction joins the tail to the next frame's head instead.
+    """
+    lags, room = band.lags, (values.shape[1] - band.lags) // groups
+    fewest = -(-room // (1 << (8 * band.overlap).bit_length()))
+    splits = ((each, fft.prev_fast_len(room // each, real=True)) for each in range(fewest, fewest + 3))
+    each, length = max(splits, key=lambda split: split[0] * split[1] * (split[1] > lags))
+    sums, tails = [], []
+    for count, _, frames in batches(values, groups, each, length, length):
+        lines = fft.rfft(frames)
+        sums.append(_lagged(lines, mixed(mix, lines).conj(), length, lags, count))
+        tails.append(frames[..., -lags:].copy())
+    heads = sliding_window_view(values, lags, axis=1)[:, : groups * each * length + 1 : length]
+    size = fft.next_fast_len(2 * lags, real=True)
+    joints = np.zeros((len(values), groups * each, size), np.float32)
+    joints[..., lags : 2 * lags] = np.diff(heads, axis=1)
+    earlier = fft.ihfft(mixed(mix, np.concatenate(tails, axis=1)), size, norm="forward")
+    joined = _lagged(fft.rfft(joints), earlier, size, lags, groups)
+    return np.ascontiguousarray(np.concatenate(sums) + joined)
 
 
 def cross_spectra(later: Array, earlier: Array) -> Array:
@@ -63,6 +95,14 @@ def cross_spectra(later: Array, earlier: Array) -> Array:
     for signal, summed in zip(earlier, spectra, strict=True):  # one by one, to stay in the cache
         np.matmul(every_frame, (later * signal).view(np.float32), out=summed.view(np.float32))
     return spectra
+
+
+def _lagged(later: Array, earlier: Array, size: int, lags: int, groups: int) -> Array:
+    """From the transforms of signals × frames to groups × channels × lags × references."""
+    by_group = (lines.reshape(len(lines), groups, -1, size // 2 + 1) for lines in (later, earlier))
+    spectra = cross_spectra(*by_group).view(np.float32)
+    sums: Array = spectra.reshape(-1, spectra.shape[-1]) @ _first_lags(size, lags)
+    return sums.reshape(len(earlier), len(later), groups, -1).transpose(2, 1, 3, 0)
 
 
 @cache

@@ -12,8 +12,8 @@ from spanwatch.samples import Array
 
 FLOOR = 1e-7  # of a channel's variance: about what single precision resolves
 RUN = 16  # samples share one weight in runs of this length while the predictor is fitted
+PIECE = 512  # samples, of which one event would raise the energy
 ROUNDS = 5
-FEW_RUNS = 80  # enough to tell that the excitation is even
 EVEN = 1.3  # where runs differ by no more than this times what chance gives, weights would only add noise
 
 
@@ -50,24 +50,29 @@ def solve_whitener(gram: Array, references: int) -> Array:
     return whitener * float(np.sqrt(np.vdot(errors, errors) / references))
 
 
-def fit_whitener(pieces: Array, memory: int) -> tuple[Array, float | None]:
+def fit_whitener(pieces: Array, memory: int, rounds: int) -> tuple[Array, float | None]:
     """Reweighted least squares, which settles on the free decays; and the errors' power, if that is even."""
-    references = len(pieces)
-    for chosen, rounds in ((pieces[:, :FEW_RUNS], 1), (pieces, ROUNDS)):
-        runs = histories(chosen, memory)
-        powers = np.ones(len(runs))
-        for _ in range(rounds):
-            whitener = solve_whitener(weighted_gram(runs, powers), references)
-            powers = run_powers(runs, whitener)
-            if powers.std() < EVEN * np.sqrt(2 / (RUN * references)) * powers.mean():
-                return whitener, float(powers.mean())
+    runs, references = histories(pieces, memory), len(pieces)
+    powers = np.ones(len(runs))
+    for _ in range(rounds):
+        whitener = solve_whitener(weighted_gram(runs, powers), references)
+        powers = run_powers(runs, whitener)
+        if powers.std() < EVEN * np.sqrt(2 / (RUN * references)) * powers.mean():
+            return whitener, float(powers.mean())
     return whitener, None
 
 
-def is_steady(frames: Array) -> bool:
-    """Whether references × frames × samples hold no event that a sample of them could have missed."""
-    energy = np.vecdot(frames, frames).sum(axis=0)
-    return bool(energy.max() < 4 * energy.min())
+def energies(values: Array, piece: int) -> Array:
+    """Of each `piece` of channels × samples."""
+    pieces = values[:, : values.shape[1] // piece * piece].reshape(len(values), -1, piece)
+    energy: Array = np.vecdot(pieces, pieces).sum(axis=0)
+    return energy
+
+
+def is_steady(values: Array) -> bool:
+    """Whether channels × samples hold no event that a sample of them could have missed."""
+    energy = np.sort(energies(values, PIECE))
+    return bool(energy[-1] < 3 * energy[len(energy) // 2])
 
 
 def scrambled(values: Array) -> Array:

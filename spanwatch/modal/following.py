@@ -1,11 +1,13 @@
 """Finds the known modes in a window's correlations."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from spanwatch.modal.bands import Band, level_of
-from spanwatch.modal.realisation import MAX_ORDER, Estimates, Method, Realisation
+from spanwatch.modal.realisation import MAX_ORDER, Estimates, Method, Poles, Realisation
 from spanwatch.modal.subspace import Subspace
 from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
@@ -35,39 +37,56 @@ class Setup:
         )
 
 
+class _Held(NamedTuple):
+    scope: object
+    subspace: Subspace
+    modes: Estimates
+
+
 class Follower:
     def __init__(self, setup: Setup, fs: float, method: Method) -> None:
         self._setup, self._method = setup, method
         self.levels = np.array([level_of(hz, fs) for hz in setup.frequency_hz])  # each mode's band
         self.wiring = np.eye(len(setup.scale))  # channels × sensors
         self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
-        self._subspaces: dict[tuple[int, object], Subspace] = {}
+        self._held: dict[int, _Held] = {}  # by level
 
     def find(self, sums: Array, band: Band, sensors: Array, scope: object = None) -> Found | None:
-        """One band's modes. Windows that name the same `scope` are alike enough to share a factorisation."""
-        wanted, best = self.levels == band.level, None
-        kept, held = None if sensors.all() else sensors, self._subspaces.get((band.level, scope))
-        for earlier in (held, None) if held else (None,):
-            realisation = Realisation(sums, self._setup.mix, band, self._method, kept, earlier)
-            subspace = realisation.subspace
-            least, most = max(subspace.signal_order, 2 * wanted.sum()), min(MAX_ORDER, len(subspace.left))
-            for order in sorted({min(least + spare, most) for spare in SPARE_ORDERS}):
-                found = self._recognise(realisation, order, wanted, sensors)
-                if found and len(found[0]) == wanted.sum():
-                    if scope is not None and not earlier:
-                        self._subspaces = {key: s for key, s in self._subspaces.items() if key[1] == scope}
-                        self._subspaces[band.level, scope] = subspace.leading(order)
-                    return found
-                if found and (not best or len(found[0]) > len(best[0])):
-                    best = found
+        """One band's modes. Windows of one `scope` are so alike that they share a factorisation."""
+        wanted, kept, best = self.levels == band.level, None if sensors.all() else sensors, None
+        realise = partial(Realisation, sums, self._setup.mix, band, self._method, kept)
+        if (held := self._held.get(band.level)) and held.scope == scope:
+            realisation, order = realise(held.subspace), len(held.subspace.left)
+            if realisation.subspace.right is held.subspace.right:
+                tracks, poles, chosen = self._recognise(realisation, order, wanted, sensors)
+                if len(tracks) == wanted.sum():
+                    return tracks, held.modes.moved(poles.s[chosen], poles.shapes[chosen])
+
+        realisation = realise()
+        subspace = realisation.subspace
+        least, most = max(subspace.signal_order, 2 * wanted.sum()), min(MAX_ORDER, len(subspace.left))
+        for order in (min(least + spare, most) for spare in SPARE_ORDERS):
+            tracks, poles, chosen = self._recognise(realisation, order, wanted, sensors)
+            if not len(tracks):
+                continue
+            modes = realisation.estimates(poles, chosen)
+            sure = modes.spread < -0.6 * modes.s.real
+            if sure.sum() == wanted.sum():
+                if scope is not None:
+                    self._held[band.level] = _Held(scope, subspace.leading(order), modes)
+                return tracks, modes
+            if sure.sum() > (len(best[0]) if best else 0):
+                best = tracks[sure], modes.subset(sure)
         return best
 
     def follow(self, tracks: Array, modes: Estimates) -> None:
         """Seek these modes, given in the sensors' own units, nearer to where they now are."""
         self._tracker.follow(tracks, np.abs(modes.s) / (2 * np.pi), modes.shapes @ self.wiring)
 
-    def _recognise(self, realisation: Realisation, order: int, wanted: Array, sensors: Array) -> Found | None:
-        """Those of the `wanted` modes that a model of this order holds."""
+    def _recognise(
+        self, realisation: Realisation, order: int, wanted: Array, sensors: Array
+    ) -> tuple[Array, Poles, Array]:
+        """Those of the `wanted` modes that a model of this order holds, its poles, and which they are."""
         setup, poles = self._setup, realisation.poles(order)
         hz, damping = poles.frequency_hz, poles.damping_ratio
         near = (np.abs(np.log(hz[:, None] / setup.frequency_hz[wanted] + 1e-30)) < 0.4).any(axis=1)
@@ -77,8 +96,5 @@ class Follower:
         matched = self._tracker.match(
             hz[candidates], poles.shapes[candidates] * setup.scale @ self.wiring, sensors
         )
-        if not len(tracks := np.flatnonzero(wanted & (matched >= 0))):
-            return None
-        modes = realisation.estimates(poles, candidates[matched[tracks]])
-        sure = modes.spread < -0.6 * modes.s.real
-        return (tracks, modes) if sure.all() else (tracks[sure], modes.subset(sure)) if sure.any() else None
+        tracks = np.flatnonzero(wanted & (matched >= 0))
+        return tracks, poles, candidates[matched[tracks]]

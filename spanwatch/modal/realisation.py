@@ -87,6 +87,11 @@ class Estimates:
         """With the shapes multiplied, channel by channel."""
         return Estimates(self.s, self.shapes * factors, self.s_pull, self.shape_pull * factors, self.share)
 
+    def moved(self, s: Array, shapes: Array) -> "Estimates":
+        """The same modes, as sure as they were, after a slight change. A shape has no scale of its own."""
+        scale = np.vecdot(self.shapes, shapes) / np.vecdot(self.shapes, self.shapes)
+        return Estimates(s, shapes, self.s_pull, self.shape_pull * scale[:, None], self.share)
+
     def mapped(self, matrix: Array) -> "Estimates":
         """With the shapes taken to other channels by `matrix`, old × new."""
         return replace(self, shapes=self.shapes @ matrix, shape_pull=self.shape_pull @ matrix)

@@ -14,6 +14,7 @@ from spanwatch.samples import Array
 
 ORDERS = 7
 MIN_DAMPING, HEAVY_DAMPING, MAX_DAMPING = 0.0005, 0.07, 0.15
+CLEAR = 0.2  # the doubt in a damping that is well known
 TOO_STEEP = "its flanks are too steep for a resonance: a peak of the load"
 FLANKS = np.arange(-5.0, 6.0)  # in half-power half-widths
 
@@ -50,7 +51,7 @@ class Candidate:
     @cached_property
     def damping_doubt(self) -> float:
         """The pole's standard deviation, as a part of its rate of decay."""
-        return float(self.estimate.spread[0] / -self.s.real)
+        return float(self.estimate.spread[0] / (abs(self.s.real) + 1e-30))
 
     def rejected(self, reason: str) -> "Candidate":
         """Unchanged, if there is no reason."""
@@ -139,7 +140,8 @@ def judged(candidates: list[Candidate], spectrum: Spectrum) -> list[Candidate]:
 
 
 def _against_pole(candidate: Candidate) -> str:
-    if candidate.strength < 1.5:
+    # In a short record even the clearest pole is little stronger than the noise, but the groups agree on it.
+    if candidate.strength < (1.0 if candidate.damping_doubt < CLEAR else 1.5):
         return "no stronger than the noise"
     if len(candidate.members) <= ORDERS // 2:
         return "present at too few model orders"
@@ -159,7 +161,7 @@ def _against_line(candidate: Candidate, spectrum: Spectrum, machines_hz: list[fl
     unresolved = -candidate.s.real / (2 * np.pi) < 3 * spectrum.hz[1]
     steady = (
         unexplained
-        and candidate.damping_doubt > 0.2
+        and candidate.damping_doubt > CLEAR
         and unresolved
         and spectrum.is_steady(candidate.shape, hz)
     )

@@ -8,6 +8,7 @@ from scipy import fft
 
 from spanwatch.modal.bands import Band
 from spanwatch.modal.correlation import cross_spectra, cut_frames, mixed
+from spanwatch.modal.excitation import energies
 from spanwatch.samples import Array
 
 LENGTH = 1024
@@ -30,10 +31,9 @@ class Spectrum:
         Returns whether they were left out, as those of a sweep.
         """
         half = self._length // 2
-        halves = values[:, : values.shape[1] // half * half].reshape(len(values), -1, half)
-        if halves.shape[1] < 2:
+        if values.shape[1] < self._length:
             return False
-        energy = np.vecdot(halves, halves).sum(axis=0)
+        energy = energies(values, half)
         ranked = np.argsort(np.sqrt(energy[1:] * energy[:-1]) + energy[1:] + energy[:-1])[::-1]
         count = min(len(ranked), MAX_FRAMES)
         ranks = np.arange(count) + (

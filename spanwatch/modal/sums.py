@@ -13,11 +13,12 @@ from spanwatch.samples import Array
 
 GROUPS = 32
 MIN_SAMPLES = 500
+EVEN_SAMPLES = 16_000  # fill frames that are much longer than the lags
 SHORT = 4000  # samples: too few to hold many events
 LOWEST_HZ = 0.08
 HELD_VALUES = 2**20  # a band gathers about this many before it correlates them
-CACHED_VALUES = 2**17  # worked on at a time
 FIT_RUNS = 320
+FEW_RUNS = 80  # enough to tell that the excitation is even
 EVENT = 4  # amid even excitation, a weight that falls less than this is chance
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -66,11 +67,17 @@ class BandSums:
     def _gather(self, values: Array, unusable: Array, whole: bool) -> None:
         if len(unusable) - self.band.overlap < GROUPS * excitation.RUN // 2:
             return
-        whitener, even = self._whitener(values, unusable)
-        self.sums = [self._correlate(values, unusable, whitener, even) + sum(self.sums)]
-        # A single decay teaches the predictor too little: it would take the fast modes for excitation.
-        if whole and (len(unusable) < SHORT or _is_one_event(values)):
-            self.sums.append(self._correlate(values, unusable, None, 1.0))
+        steady = len(unusable) >= EVEN_SAMPLES and not unusable.any() and excitation.is_steady(values)
+        if steady and (even := self._whitener(values, unusable, FEW_RUNS, rounds=1)[1]):
+            sums = correlation.correlate_evenly(values, self._mix, self.band, GROUPS)
+            self.sums = [sums * np.float32(excitation.weight_of(even)) + sum(self.sums)]
+            return
+        whitener, even = self._whitener(values, unusable, FIT_RUNS, excitation.ROUNDS)
+        # A few decays teach the predictor too little: it would take the fast modes for excitation.
+        if whole and (len(unusable) < SHORT or _is_few_events(values, bool(even))):
+            self.sums = [self._correlate(values, unusable, each, None) for each in (whitener, None)]
+        else:
+            self.sums = [self._correlate(values, unusable, whitener, even) + sum(self.sums)]
 
     def _correlate(self, values: Array, unusable: Array, whitener: Array | None, even: float | None) -> Array:
         """Weighted by `whitener`, but only at rare events if the errors' power is `even`."""
@@ -82,41 +89,35 @@ class BandSums:
         length = fft.next_fast_len(hop + overlap, real=True)
         hop = min(hop, (len(unusable) - length) // (GROUPS * each - 1))
         clear = correlation.clear_of(unusable, band) if unusable.any() else None
-        sums = np.empty((GROUPS, len(values), band.lags + 1, band.references), np.float32)
-        usual = excitation.weight_of(even or 1.0)
-        together = max(CACHED_VALUES // (len(values) * each * length), 1)
-        for first in range(0, GROUPS, together):
-            groups = sums[first : first + together]
-            starts = slice(first * each * hop, (first + len(groups)) * each * hop, hop)
-            frames = correlation.cut_frames(values, starts, length)
+        usual, sums = excitation.weight_of(even or 1.0), []
+        for groups, start, frames in correlation.batches(values, GROUPS, each, hop, length):
             references = correlation.mixed(self._mix, frames)
-            if whitener is None or (even and excitation.is_steady(references)):
-                weights = np.full((1, hop), usual, np.float32)
+            if whitener is None:
+                weights = np.ones((frames.shape[1], hop), np.float32)
             else:
                 weights = excitation.weights(references, whitener, band.lags)[:, :hop]
                 if even:
                     weights[weights > usual / EVENT] = usual
             if clear is not None:
-                weights = weights * clear[starts.start : starts.stop].reshape(-1, hop)
-            groups[:] = correlation.correlate(frames, references, weights, band, len(groups))
-        return sums
+                weights *= clear[start : start + weights.size].reshape(weights.shape)
+            sums.append(correlation.correlate(frames, references, weights, band, groups))
+        return np.ascontiguousarray(np.concatenate(sums))
 
-    def _whitener(self, values: Array, unusable: Array) -> tuple[Array, float | None]:
+    def _whitener(self, values: Array, unusable: Array, runs: int, rounds: int) -> tuple[Array, float | None]:
         """Fitted to short pieces from all over the stretch."""
         length = excitation.RUN + self.band.memory
         starts = np.linspace(0, len(unusable) - length, min(3 * FIT_RUNS, len(unusable) // length), dtype=int)
         # In golden order, which keeps time with no periodic load, and of which any first few spread evenly.
-        starts = starts[np.argsort(np.arange(len(starts)) * GOLDEN % 1)[:FIT_RUNS]]
+        starts = starts[np.argsort(np.arange(len(starts)) * GOLDEN % 1)[:runs]]
         usable = ~unusable[starts[:, None] + np.arange(length)].any(axis=1)
         pieces = sliding_window_view(values, length, axis=1)[
             :, starts[usable] if usable.sum() > 16 else starts
         ]
         pieces = correlation.mixed(self._mix, pieces)
-        return excitation.fit_whitener(pieces, self.band.memory)
+        return excitation.fit_whitener(pieces, self.band.memory, rounds)
 
 
-def _is_one_event(values: Array) -> bool:
-    """Whether a few of the groups hold nearly all the energy."""
-    groups = values[:, : values.shape[1] // GROUPS * GROUPS].reshape(len(values), GROUPS, -1)
-    energy = np.vecdot(groups, groups).sum(axis=0, dtype=float)
-    return bool(energy.sum() ** 2 < 4 * (energy @ energy))
+def _is_few_events(values: Array, brief: bool) -> bool:
+    """Whether a few pieces hold nearly all the energy. Of `brief` events, as blows are, more will do."""
+    energy = excitation.energies(values, min(excitation.PIECE, values.shape[1] // GROUPS)).astype(float)
+    return bool(energy.sum() ** 2 < max(brief * len(energy) / 8, 6) * (energy @ energy))

@@ -128,8 +128,9 @@ class Window:
         seconds = np.count_nonzero(self.filled[slots]) * self._hop_s
         if not sensors.any() or not seconds:
             return None
-        # The whole window moves so little that one factorisation serves a group of hops.
-        scope = (self.last // self.group_hops, sensors.tobytes()) if first == self.first else None
+        # A long window moves so little that one factorisation serves a group of hops.
+        long = first == self.first and 2 * seconds > self._length * self._hop_s
+        scope = (self.last // self.group_hops, sensors.tobytes()) if long else None
         parts = []
         for band in self._bands:
             sums = band.groups(first, self.last)

@@ -52,7 +52,7 @@ def test_uncertainty_is_that_of_theory():
 def test_intervals_cover_the_truth():
     scores = [
         (mode.frequency_hz - true) / mode.frequency_sd_hz
-        for seed in range(40)
+        for seed in range(160)
         for mode, true in zip(
             identify(THREE_SPAN.ambient(20_000, FS, seed), FS).modes, THREE_SPAN.frequency_hz, strict=True
         )
@@ -101,6 +101,22 @@ def test_single_decay(channels, start):
     response = (THREE_SPAN.driven(force, FS) @ THREE_SPAN.shapes)[start:, :channels]
     result = identify(response + 0.002 * np.random.default_rng(1).normal(size=response.shape), FS)
     assert [mode.frequency_hz for mode in result.modes] == pytest.approx(THREE_SPAN.frequency_hz, rel=0.003)
+
+
+def test_a_short_and_noisy_decay():
+    force = np.zeros((1001, 4))
+    force[0] = 1
+    response = (THREE_SPAN.driven(force, FS) @ THREE_SPAN.shapes)[1:]
+    assert_modes(identify(response + 0.02 * np.random.default_rng(0).normal(size=response.shape), FS))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("every_s", [30, 100])
+def test_hammer_blows_far_apart(every_s, seed):
+    rng, force = np.random.default_rng(seed), np.zeros((len(TIME_S), 4))
+    force[1000 :: every_s * FS] = rng.normal(size=(600 // every_s, 4))
+    response = THREE_SPAN.driven(force, FS) @ THREE_SPAN.shapes
+    assert_modes(identify(response + 0.003 * rng.normal(size=response.shape), FS))
 
 
 @pytest.mark.parametrize(("sweep_s", "law"), [(20, "linear"), (60, "linear"), (150, "linear"), (600, "log")])

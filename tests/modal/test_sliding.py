@@ -48,6 +48,16 @@ def test_fft_correlations_equal_the_direct_sums(seed):
     np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=1e-3)
 
 
+@pytest.mark.parametrize("references", [3, 2])
+def test_even_correlations_equal_the_direct_sums(references):
+    band, mix = Band(0, 100, references, rows=9), np.eye(3, dtype=np.float32)[:references]
+    steps = np.random.default_rng(0).normal(size=(3, 1700, 10))  # no frame of 250 or 500 then has a mean
+    values = (steps - steps.mean(axis=2, keepdims=True)).reshape(3, -1)[:, :16_020].astype(np.float32)
+    direct = [values[:, lag : 16_000 + lag] @ (mix @ values[:, :16_000]).T for lag in range(band.lags + 1)]
+    sums = correlation.correlate_evenly(values, mix, band, 4).sum(axis=0)
+    np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=0.05)
+
+
 def test_a_subspace_carried_over_gives_a_changed_systems_exact_poles_or_is_refused():
     def realisation(hz, earlier=None):
         decays = np.exp(2 * np.pi * np.outer(np.arange(band.lags + 1) / 100, np.array(hz) * (1j - 0.01))).real
