@@ -75,11 +75,11 @@ class Layout:
         self.uniform = (np.arange(self.size) < self.modes).astype(float)
         self.any_shift: Array = FREE * np.outer(self.uniform, self.uniform)  # frees the shared shift
         mode, sensor = np.divmod(np.arange(shapes.size), max(shapes.shape[1], 1))
-        same_mode, same_sensor = (
-            np.pad(np.equal.outer(of, of), (self.modes, 0)) * FREE for of in (mode, sensor)
+        of_mode, self._of_sensor = (
+            np.pad(np.arange(count)[:, None] == of, ((0, 0), (self.modes, 0)))
+            for count, of in zip(shapes.shape, (mode, sensor), strict=True)
         )
-        self._freed = same_mode, same_mode + same_sensor
-        self._of_sensor = np.pad(np.arange(shapes.shape[1])[:, None] == sensor, ((0, 0), (self.modes, 0)))
+        self._freed = of_mode, np.concatenate([of_mode, self._of_sensor])
         self._reference = np.append(np.zeros(self.modes), self.shapes)
         mixing = self._mixing(frequency_hz)
         # No structure is ever quite the same twice: traffic pulls each frequency by a part of its bandwidth,
@@ -105,10 +105,15 @@ class Layout:
         directions: Array = self._of_sensor * (self._reference + zeroed(value))
         return directions
 
+    def harmless_directions(self, value: Array, gains: bool = True) -> Array:
+        """Rows of entries: each shape's scale and, if `gains`, each sensor's gain."""
+        directions: Array = self._freed[gains] * (self._reference + zeroed(value))
+        return directions
+
     def harmless(self, value: Array, gains: bool = True) -> Array:
-        """A covariance that frees each shape's scale and, if `gains`, each sensor's gain."""
-        shapes = self._reference + zeroed(value)
-        covariance: Array = shapes[:, None] * shapes * self._freed[gains]
+        """A covariance that frees those directions."""
+        directions = self.harmless_directions(value, gains)
+        covariance: Array = FREE * directions.T @ directions
         return covariance
 
     def with_gains(self, value: Array, gains: Array) -> Array:
@@ -137,21 +142,27 @@ class Layout:
         return mixing
 
 
-def whitener(covariance: Array, known: Array) -> Array:
-    """The matrix that makes the `known` entries independent and of unit variance, and ignores the others."""
+def whitened(covariance: Array, known: Array, rows: Array) -> Array:
+    """`rows` with their `known` entries made independent and of unit variance, and without the others."""
     if not (count := np.count_nonzero(known)):
-        return np.zeros((0, len(known)))
-    part = covariance.copy() if count == len(known) else covariance[np.ix_(known, known)]
+        return np.zeros((len(rows), 0))
+    whole = count == len(known)
+    part = covariance.copy() if whole else covariance[np.ix_(known, known)]
     diagonal = part.reshape(-1)[:: count + 1]
     diagonal += 1e-13 * diagonal[diagonal.argmax()] + 1e-16
-    inverse: Array = lapack.dtrtri(cholesky(part), lower=True, overwrite_c=True)[0]
-    return inverse if count == len(known) else inverse @ np.eye(len(known))[known]
+    columns: Array = lapack.dtrtrs(cholesky(part), (rows if whole else rows[:, known]).T, lower=True)[0]
+    return columns.T
+
+
+def whitener(covariance: Array, known: Array) -> Array:
+    """The matrix that does the same to a column."""
+    return whitened(covariance, known, np.eye(len(known))).T
 
 
 def cholesky(covariance: Array) -> Array:
-    """As NumPy's, in a third of the time on small matrices."""
+    """As NumPy's, in a third of the time on small matrices. `covariance` is overwritten."""
     factor: Array
-    factor, failed = lapack.dpotrf(covariance.T, lower=True)
+    factor, failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("a covariance is not positive definite")
     return factor

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtri
 
-from spanwatch.models.change import FREE, Change, Layout, whitener, zeroed
+from spanwatch.models.change import FREE, Change, Layout, whitened, zeroed
 from spanwatch.models.environment import FALL_S, Environment, Expectation, History, learn_environment
 from spanwatch.samples import DAY_S, Array
 
@@ -116,9 +116,9 @@ class Detector(Scorer):
             return 0.0
         layout = self.layout
         free = layout.harmless(change.value) + layout.any_shift
-        whiten = whitener(_noise(change, spread, layout) + free, np.isfinite(change.value))
-        signatures = self.signatures @ whiten.T
-        along = signatures @ (whiten @ zeroed(change.value)) / (np.linalg.norm(signatures, axis=1) + 1e-30)
+        rows = np.vstack([zeroed(change.value), self.signatures])
+        rows = whitened(_noise(change, spread, layout) + free, np.isfinite(change.value), rows)
+        along = rows[1:] @ rows[0] / (np.linalg.norm(rows[1:], axis=1) + 1e-30)
         heavier = self.threshold(freedom) / chdtri(max(freedom, 1), self._chance)
         return float(max(along.max(), 0) ** 2 / heavier / chdtri(1, 2 * self._chance / len(along)))
 
@@ -161,17 +161,19 @@ def chi_squares(
 ) -> tuple[float, float, float]:
     """χ² with any shared shift allowed, χ² without, and the degrees of freedom of the former."""
     noise = _noise(change, spread, layout)
-    whiten = whitener(noise + layout.harmless(change.value, gains), np.isfinite(change.value))
-    residual, uniform = whiten @ zeroed(change.value), whiten @ layout.uniform
+    free = layout.harmless_directions(change.value, gains)
+    rows = np.concatenate([[zeroed(change.value), layout.uniform], free])
+    rows = whitened(noise + FREE * free.T @ free, np.isfinite(change.value), rows)
+    residual, uniform, freed = rows[0], rows[1], rows[2:]
     total = float(residual @ residual)
     local = total - (residual @ uniform) ** 2 / (uniform @ uniform + 1 / FREE)
-    return float(local), total, float(((whiten @ noise) * whiten).sum() - 1)
+    return float(local), total, float(len(residual) - FREE * np.vdot(freed, freed) - 1)
 
 
 def _noise(change: Change, spread: Array, layout: Layout) -> Array:
     # A covariance from few groups is too sure of some directions, the more so the more entries it has.
-    loading = min(layout.size / 200, 0.5) * np.diag(change.covariance.diagonal())
-    noise: Array = change.covariance + loading + spread + layout.floor
+    noise: Array = change.covariance + spread + layout.floor
+    noise.flat[:: layout.size + 1] += min(layout.size / 200, 0.5) * change.covariance.diagonal()
     return noise
 
 

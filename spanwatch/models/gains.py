@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from spanwatch.models.change import Change, Layout, whitener, zeroed
+from spanwatch.models.change import Change, Layout, whitened, zeroed
 from spanwatch.samples import Array
 
 UNSURE = 0.3  # the standard deviation of a gain before anything is measured
@@ -24,12 +24,13 @@ class Gains:
 
 def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
     noise = residual.covariance + spread + layout.floor + layout.harmless(residual.value, gains=False)
-    noise += residual.doubt * np.eye(layout.size)
-    whiten = whitener(noise + layout.any_shift, np.isfinite(residual.value))
-    directions = whiten @ layout.gain_directions(residual.value).T
+    noise.flat[:: layout.size + 1] += residual.doubt
+    rows = np.concatenate([[zeroed(residual.value)], layout.gain_directions(residual.value)])
+    rows = whitened(noise + layout.any_shift, np.isfinite(residual.value), rows)
+    directions = rows[1:].T
     each = np.eye(directions.shape[1])
     covariance = lapack.dposv(directions.T @ directions + each / UNSURE**2, each)[1]
-    errors = covariance @ (whiten @ zeroed(residual.value) @ directions)
+    errors = covariance @ (rows[0] @ directions)
     seen = np.flatnonzero(measured := directions.any(axis=0))
     if len(seen) < 3:  # of two sensors, either might be the wrong one
         return Gains(np.ones(len(errors)), np.full(len(errors), UNSURE))

@@ -8,7 +8,7 @@ from scipy.special import chdtri
 
 from spanwatch.config import Structure
 from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import Change, whitener, zeroed
+from spanwatch.models.change import Change, whitened, whitener, zeroed
 from spanwatch.models.environment import Expectation
 from spanwatch.models.gains import relative_gains
 from spanwatch.models.model import Model
@@ -85,12 +85,12 @@ class Locator:
 
         noise = error + self._floor + layout.any_shift + layout.harmless(value, gains=False)
         familiar = damage + self.model.error / 4
-        whiten = whitener(familiar + noise, known)
-        passed = familiar @ whiten.T @ whiten
-        cleaned = predicted + passed @ zeroed(value - predicted)
+        whiten, projection = whitener(familiar + noise, known), self.model.projection
+        cleaned = predicted + familiar @ (whiten @ zeroed(value - predicted) @ whiten)
+        passed = projection @ familiar @ whiten.T @ whiten  # to the network's inputs
         losses, variance = self.model.estimate(cleaned, passed @ error @ passed.T)
         # The network is flat at no loss, and so is the filter where the data say nothing: no certainty.
-        least = 1 / (np.square(whitener(noise, known) @ slopes.T).sum(axis=0) + UNSURE**-2)
+        least = 1 / (np.square(whitened(noise, known, slopes)).sum(axis=1) + UNSURE**-2)
         return losses, np.maximum(variance, least * ((losses < 0.01) | (least > 0.1**2))), cleaned
 
     def _checked(self, value: Array, error: Array, losses: Array, half_widths: Array) -> Diagnosis:
@@ -131,7 +131,7 @@ class Locator:
         """The model predicts any change only to within a part of its size."""
         layout, modes = self._layout, self._layout.modes
         whiten = whitener(layout.floor + layout.harmless(value) + layout.any_shift, np.isfinite(value))
-        local = layout.floor @ whiten.T @ whiten @ zeroed(value)
+        local = layout.floor @ (whiten @ zeroed(value) @ whiten)
         sizes = np.square(local[modes:]).reshape(layout.shapes.shape).mean(axis=1)
         by_entry = np.append(
             np.full(modes, np.square(local[:modes]).mean()), np.repeat(sizes, layout.shapes.shape[1])

@@ -48,9 +48,8 @@ class Model:
         """The losses, as changes × zones."""
         return network.outputs(self.weights, (changes - self.centre) @ self.projection.T).clip(0, 1)
 
-    def estimate(self, change: Array, error: Array) -> tuple[Array, Array]:
-        """Each zone's loss, and the variance that a measurement error of covariance `error` gives it."""
-        spread = self.projection @ error @ self.projection.T
+    def estimate(self, change: Array, spread: Array) -> tuple[Array, Array]:
+        """Each zone's loss, and the variance that an error of covariance `spread` in the inputs gives it."""
         steps = (self._unprojection @ cholesky(spread + 1e-12 * np.eye(len(spread)))).T
         losses = self.predict(change + np.concatenate([np.zeros_like(steps[:1]), steps]))
         return losses[0], np.square(losses[1:] - losses[0]).sum(axis=0)
