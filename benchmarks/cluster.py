@@ -16,7 +16,7 @@ from spanwatch.fleet import Cluster, assess_files, train_fleet
 from spanwatch.models import archive
 from spanwatch.simulator.bridge import Bridge
 
-FILES, FILE_S, BRIDGES = 4, 2 * 3600, 2
+FILES, FILE_S, BRIDGES = 4, 12 * 3600, 4
 
 
 def compare(name: str, job: Callable[[Cluster], object]) -> None:
@@ -45,7 +45,7 @@ def main() -> None:
             lambda c: [list(each.assessments) for each in assess_files(structure, baseline, model, paths, c)],
         )
         fleet = [(replace(structure, name=f"bridge-{number}"), baseline) for number in range(BRIDGES)]
-        compare("train", lambda c: [archive.encode(each) for each in train_fleet(fleet, c, quick=True)])
+        compare("train", lambda c: [archive.encode(each) for each in train_fleet(fleet, c)])
 
 
 if __name__ == "__main__":

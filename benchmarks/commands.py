@@ -1,7 +1,4 @@
-"""CPU time of each command, start-up included, and of the status page.
-
-The daemon has benchmarks of its own, and `demo`, `check` and `replay` mostly wait.
-"""
+"""CPU time of each command, start-up included, and of the status page. It needs `make servers`."""
 
 import argparse
 import os
@@ -9,9 +6,10 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import chdir, closing
+from collections.abc import Iterator
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from msgspec.structs import replace
 
@@ -23,15 +21,20 @@ from spanwatch.simulator.bridge import Bridge
 from spanwatch.store.commissioning import load_commissioning
 from spanwatch.store.database import FILE_NAME, pack
 from spanwatch.store.store import Store
+from tests import servers
 
+START_S = 1_600_000_000
 HOPS_S = {2: 5, 64: 50}  # by channels; at 5 s, a month of results from 64 would pass the disk's budget
 
 
-def write_config(channels: int) -> Config:
+def write_config(channels: int, broker_url: str) -> Config:
     places = [13, 48] if channels == 2 else [100 * (i + 0.5) / channels for i in range(channels)]
     sensors = ", ".join(f'{{ id = "A{i}", x_m = {x_m} }}' for i, x_m in enumerate(places))
     Path("config.toml").write_text(f"""
+        mqtt.url = "{broker_url}"
+        http.listen = "127.0.0.1:0"
         [[structures]]
+        simulated = true
         name = "bridge"
         sample_rate_hz = 50
         hop_s = {HOPS_S[channels]}
@@ -41,15 +44,39 @@ def write_config(channels: int) -> Config:
     return load_config(Path("config.toml"))
 
 
+@contextmanager
+def measured(command: str) -> Iterator[subprocess.Popen]:
+    """The command runs beside the block."""
+    with TemporaryFile("w+") as log:
+        words = [sys.executable, "-m", "spanwatch", *command.split()]
+        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=log)
+        try:
+            yield process
+        except BaseException:
+            process.kill()
+            raise
+        _, status, used = os.wait4(process.pid, 0)
+        log.seek(0)
+        refusal = f"  {log.readlines()[-1:]}" if status else ""
+    print(f"{used.ru_utime + used.ru_stime:8.2f} s  {command}{refusal}", flush=True)
+
+
 def measure(command: str) -> None:
-    words = [sys.executable, "-m", "spanwatch", *command.split()]
-    with Path("log").open("w") as log:
-        _, status, used = os.wait4(subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=log).pid, 0)
-    refusal = f"  {Path('log').read_text().splitlines()[-1:]}" if status else ""
-    print(
-        f"{used.ru_utime + used.ru_stime:8.2f} s  {command}{refusal}",
-        flush=True,
-    )
+    with measured(command):
+        pass
+
+
+def measure_daemon(config: Config) -> None:
+    """Two hours of samples go through the broker into the store, and out again."""
+    measure("check --seconds 0")
+    with Store(config.state_dir) as store, measured("run") as daemon:
+        servers.eventually(store.journal.notes)  # it has subscribed
+        measure(f"replay 2h.npy --start {START_S}")
+        end_ns = (START_S + 7200) * NS
+        servers.eventually(lambda: (last := store.latest("bridge")) and last.assessment.time_ns == end_ns)
+        daemon.terminate()
+    for name in ("2h.csv", "2h.mat"):
+        measure(f"export --out {name} --from {START_S} --to {START_S + 7200}")
 
 
 def store_a_year(config: Config) -> None:
@@ -97,17 +124,20 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, nargs="*", default=[60, DAY_S], help="of samples")
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with TemporaryDirectory() as folder, chdir(folder):
+    with TemporaryDirectory() as folder, chdir(folder), servers.durable_mosquitto(Path(folder)) as broker:
         measure("--help")
         measure("init")
-        config = write_config(args.channels)
+        measure("demo --until-alert")
+        config = write_config(args.channels, broker.url)
         for command in (
             "simulate --out 2h.npy --seconds 7200 --seed 1",
             "baseline 2h.npy",
             "model",
             "train --quick",
+            "train",
         ):
             measure(command)
+        measure_daemon(config)
         measure_results(config)
         for seconds in args.seconds:
             measure(f"simulate --out {seconds}s.npy --seconds {seconds} --seed 2")

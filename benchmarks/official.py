@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from spanwatch.cli import main as spanwatch
 from spanwatch.config import load_config
@@ -65,7 +66,8 @@ def main() -> None:
     ):
         tables = f'[mqtt]\nurl = "{broker.url}"\n[influxdb]\nurl = "{influxdb.url}"\napi = "v1"\n'
         daemon = Spanwatch(folder, tables + "".join(example_structure(name, WINDOW_S) for name in TRUTH))
-        commission(daemon.config, args.seed)
+        with threadpool_limits(1):
+            commission(daemon.config, args.seed)
         with daemon:
             results = {name: replay(records / f"{name}.mat", daemon.config, influxdb) for name in TRUTH}
 

@@ -143,6 +143,13 @@ def test_shards_divide_the_structures_among_daemons(cli, tmp_path, mosquitto):
     assert "N at most 3" in cli("run", "-c", str(daemon.config), "--shard", "1/4", status=2)
 
 
+def test_only_training_imports_torch():
+    script = (
+        "import sys; from spanwatch.cli import assess, check, report, run; sys.exit('torch' in sys.modules)"
+    )
+    assert not subprocess.run([sys.executable, "-c", script]).returncode
+
+
 def test_status_imports_nothing_slow(cli):
     cli("init")
     script = "import sys; from spanwatch.cli import main; main(['status']); print(*sys.modules)"
