@@ -11,9 +11,18 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
             raise OSError(28, "No space left on device")
 
     (path := tmp_path / "report.html").write_text("whole")
-    with pytest.raises(InputError, match=r"report\.html: No space left"):
+    with pytest.raises(OSError, match=r"report\.html: No space left"):
         write(path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["whole"]
+
+
+@pytest.mark.parametrize("name", ["absent/report.html", "file/report.html", "folder"])
+def test_a_wrong_path_is_bad_input(tmp_path, name):
+    (tmp_path / "file").touch()
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(InputError, match=name), replacing(tmp_path / name):
+        pass
+    assert {each.name for each in tmp_path.iterdir()} == {"file", "folder"}
 
 
 def test_a_replaced_file_keeps_its_permissions_and_its_links(tmp_path):
