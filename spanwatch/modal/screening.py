@@ -72,13 +72,9 @@ def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:
         with np.errstate(all="ignore"):
             highest, lowest = part.max(axis=1, keepdims=True), part.min(axis=1, keepdims=True)
             broken = ~np.isfinite(highest - lowest)[:, 0]
-            # A spike towers over the typical run, and in steady vibration nothing does.
-            few_runs = _runs(part)[:, :: 1 + part.shape[1] // (256 * RUN)]
-            peaky = np.maximum(highest, -lowest)[:, 0] > 0.95 * TOWERING * _typical(
-                np.vecdot(few_runs, few_runs)
-            )
-            if peaky.any():
-                peaky &= _peaky_runs(part)[0].any(axis=1)
+            peaky = np.zeros(len(part), bool)
+            if _may_tower(part, np.maximum(highest, -lowest)[:, 0]):
+                peaky = np.asarray(_peaky_runs(part)[0].any(axis=1))
         # A stuck stretch holds three in a row of these samples.
         coarse = part[:, :: max(min(RUN // 2, part.shape[1] // 3), 1)]
         repeating = ((coarse[:, 2:] == coarse[:, 1:-1]) & (coarse[:, 2:] == coarse[:, :-2])).any(axis=1)
@@ -86,6 +82,14 @@ def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:
         for i, signs in enumerate(np.array([broken, repeating, piled, peaky]).T.tolist(), first):
             if any(signs):
                 yield i, signs
+
+
+def _may_tower(values: Array, peaks: Array) -> bool:
+    """In steady vibration nothing towers over the typical run, which a few runs of a long stretch show."""
+    if not (stride := values.shape[1] // (256 * RUN)):
+        return True
+    few = _runs(values)[:, ::stride]
+    return bool((peaks > 0.95 * TOWERING * _typical(np.vecdot(few, few))).any())
 
 
 def _stuck(channel: Array) -> Array:

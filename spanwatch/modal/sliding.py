@@ -79,7 +79,7 @@ class SlidingBand:
         """The reweighted fit, carried on, so that the predictor follows damage and changes of sensors."""
         runs = excitation.histories(references, self.band.memory)
         earlier, whitener = sum(self._grams), self._whitener
-        for _ in range(1 if len(self._grams) == PREDICTOR_HOPS else 2):
+        for _ in range(2):  # with one round, frequencies scatter up to half as much again
             gram = excitation.weighted_gram(runs, excitation.run_powers(runs, whitener))
             whitener = excitation.solve_whitener(earlier + gram, self.band.references)
         self._grams.append(gram)
