@@ -43,6 +43,7 @@ class Cluster:
 
     def _client(self) -> Any:
         try:
+            import dask
             import distributed
         except ImportError:
             raise InputError("--workers and --scheduler need Dask: pip install 'spanwatch[dask]'") from None
@@ -50,7 +51,9 @@ class Cluster:
         if self.scheduler:
             return connect(self.scheduler)
         local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-        return connect(n_workers=self.workers, threads_per_worker=1, **local)
+        # By default workers hand memory back at once, and then fault it in again for every array.
+        with dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+            return connect(n_workers=self.workers, threads_per_worker=1, **local)
 
 
 @dataclass(frozen=True)
