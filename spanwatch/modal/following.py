@@ -55,14 +55,14 @@ class Follower:
         """One band's modes. Windows of one `scope` are so alike that they share a factorisation."""
         wanted, kept, best = self.levels == band.level, None if sensors.all() else sensors, None
         realise = partial(Realisation, sums, self._setup.mix, band, self._method, kept)
-        if (held := self._held.get(band.level)) and held.scope == scope:
-            realisation, order = realise(held.subspace), len(held.subspace.left)
-            if realisation.subspace.right is held.subspace.right:
-                tracks, poles, chosen = self._recognise(realisation, order, wanted, sensors)
-                if len(tracks) == wanted.sum():
-                    return tracks, held.modes.moved(poles.s[chosen], poles.shapes[chosen])
+        held = self._held.get(band.level)
+        realisation = realise(held.subspace if held and held.scope == scope else None)
+        if held and realisation.subspace.right is held.subspace.right:
+            tracks, poles, chosen = self._recognise(realisation, len(held.subspace.left), wanted, sensors)
+            if len(tracks) == wanted.sum():
+                return tracks, held.modes.moved(poles.s[chosen], poles.shapes[chosen])
+            realisation = realise()
 
-        realisation = realise()
         subspace = realisation.subspace
         least, most = max(subspace.signal_order, 2 * wanted.sum()), min(MAX_ORDER, len(subspace.left))
         for order in (min(least + spare, most) for spare in SPARE_ORDERS):
