@@ -1,4 +1,3 @@
-PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
@@ -18,7 +17,7 @@ lint: $(INSTALLED)
 servers: $(INSTALLED)
 	scripts/get-servers .venv
 
-$(INSTALLED): pyproject.toml constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+$(INSTALLED): .python-version pyproject.toml constraints.txt
+	scripts/make-venv .venv
 	$(BIN)/pip install -c constraints.txt -e '.[dev]'
 	touch $@

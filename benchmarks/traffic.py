@@ -28,7 +28,7 @@ START_NS = 1_814_400_000 * NS
 
 
 @cache
-def learned(structure: Structure, network: bool) -> tuple[Baseline, "Model | None"]:
+def learned(structure: Structure, network: bool) -> tuple[Baseline, Model | None]:
     bridge = Bridge(structure, "dense", weather=Weather(0))
     seconds = max(3 * structure.window_s, 1600)
     baseline = learn_baseline(structure, [bridge.stream(seconds, start_ns=START_NS, seed=1)])

@@ -13,7 +13,7 @@ def secret(name: str) -> str | None:
     if path := os.environ.get(f"{variable}_FILE"):
         try:
             return Path(path).read_text("utf-8-sig").strip()
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             raise InputError(f"{variable}_FILE does not name a readable text file") from None
     return os.environ.get(variable) or None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -15,9 +15,6 @@ from spanwatch.models.baseline import Baseline
 from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import assess
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Cluster:
     def is_parallel(self) -> bool:
         return self.workers > 1 or bool(self.scheduler)
 
-    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
         """The results, in the order of the jobs."""
         if not self.is_parallel:
             yield from (_on_one_thread(work, job) for job in jobs)
@@ -107,7 +104,7 @@ def _train(options: dict[str, Any], job: tuple[Structure, Baseline]) -> Model:
         return train(*job, **options)
 
 
-def _on_one_thread(work: Callable[[Job], Result], job: Job) -> Result:
+def _on_one_thread[Job, Result](work: Callable[[Job], Result], job: Job) -> Result:
     """The number of threads changes the last bits of a result."""
     with threadpool_limits(1):
         return work(job)

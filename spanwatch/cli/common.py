@@ -52,7 +52,7 @@ def parse_time(text: str) -> int:
             moment = datetime.fromisoformat(text)
         if not 1970 <= moment.year < 2200:
             raise ValueError(text)
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         raise InputError(
             f"{text!r} is not a time; write it as 2027-01-31T08:00:00Z or Unix seconds"
         ) from None

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +15,6 @@ BALLAST_BYTES = 16 * 2**20
 SPARE_BYTES = 64 * 2**20  # of the disk, which the database never grows into
 RETRY_S = 1.0
 PATIENCE_S = 5.0  # for the housekeeping to make room
-T = TypeVar("T")
 
 
 def is_write_failure(error: sqlite3.Error) -> bool:
@@ -48,7 +46,7 @@ class Disk:
             with suppress(OSError):
                 self._ballast.write_bytes(bytes(BALLAST_BYTES))
 
-    def insist(self, write: Callable[[], T], stop: Event) -> T:
+    def insist[T](self, write: Callable[[], T], stop: Event) -> T:
         """Repeat a transaction until the disk takes it, or the daemon stops."""
         try:
             while True:

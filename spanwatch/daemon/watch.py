@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVarTuple, get_args
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -22,7 +22,6 @@ from spanwatch.store.journal import Entry
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)
-Ts = TypeVarTuple("Ts")
 
 
 class Watch:
@@ -117,7 +116,9 @@ class Watch:
             return time.time_ns()
         return newest_ns + self._silent_ns + round((time.monotonic() - self._heard[self._name]) * NS)
 
-    def _guarded(self, step: Callable[[*Ts], list[Assessment] | None], *args: *Ts, keep: bool = True) -> bool:
+    def _guarded[*Ts](
+        self, step: Callable[[*Ts], list[Assessment] | None], *args: *Ts, keep: bool = True
+    ) -> bool:
         """Take a step of the analysis, and keep its verdicts. Returns whether it failed."""
         started = time.monotonic()
         try:

@@ -28,7 +28,7 @@ class Setup:
     mix: Array
     order: int  # of the model that the signals supported
 
-    def subset(self, modes: Array) -> "Setup":
+    def subset(self, modes: Array) -> Setup:
         return replace(
             self,
             frequency_hz=self.frequency_hz[modes],

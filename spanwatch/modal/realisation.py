@@ -51,7 +51,7 @@ class Poles:
         return oscillating
 
     @staticmethod
-    def pooled(models: Sequence["Poles"]) -> tuple["Poles", Array]:
+    def pooled(models: Sequence[Poles]) -> tuple[Poles, Array]:
         """The poles of several orders together, less their vectors, and the order that each is from."""
         z, shapes = np.concatenate([m.z for m in models]), np.concatenate([m.shapes for m in models])
         orders = np.array([len(model.z) for model in models])
@@ -74,7 +74,7 @@ class Estimates:
         spread: Array = spread_of(self.s_pull) * 0.5**0.5
         return spread
 
-    def subset(self, modes: Array | slice) -> "Estimates":
+    def subset(self, modes: Array | slice) -> Estimates:
         return Estimates(
             self.s[modes],
             self.shapes[modes],
@@ -83,21 +83,21 @@ class Estimates:
             self.share[:, modes],
         )
 
-    def scaled(self, factors: Array) -> "Estimates":
+    def scaled(self, factors: Array) -> Estimates:
         """With the shapes multiplied, channel by channel."""
         return Estimates(self.s, self.shapes * factors, self.s_pull, self.shape_pull * factors, self.share)
 
-    def moved(self, s: Array, shapes: Array) -> "Estimates":
+    def moved(self, s: Array, shapes: Array) -> Estimates:
         """The same modes, as sure as they were, after a slight change. A shape has no scale of its own."""
         scale = np.vecdot(self.shapes, shapes) / np.vecdot(self.shapes, self.shapes)
         return Estimates(s, shapes, self.s_pull, self.shape_pull * scale[:, None], self.share)
 
-    def mapped(self, matrix: Array) -> "Estimates":
+    def mapped(self, matrix: Array) -> Estimates:
         """With the shapes taken to other channels by `matrix`, old × new."""
         return replace(self, shapes=self.shapes @ matrix, shape_pull=self.shape_pull @ matrix)
 
     @staticmethod
-    def joined(parts: Sequence["Estimates"]) -> "Estimates":
+    def joined(parts: Sequence[Estimates]) -> Estimates:
         if len(parts) == 1:
             return parts[0]
         return Estimates(

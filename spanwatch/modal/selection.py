@@ -53,7 +53,7 @@ class Candidate:
         """The pole's standard deviation, as a part of its rate of decay."""
         return float(self.estimate.spread[0] / (abs(self.s.real) + 1e-30))
 
-    def rejected(self, reason: str) -> "Candidate":
+    def rejected(self, reason: str) -> Candidate:
         """Unchanged, if there is no reason."""
         return replace(self, reason=reason) if reason else self
 

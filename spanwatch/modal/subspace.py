@@ -26,11 +26,11 @@ class Subspace:
     signal_order: int
     noise: float  # the size of a singular value that sampling error alone gives
 
-    def leading(self, order: int) -> "Subspace":
+    def leading(self, order: int) -> Subspace:
         left, right = self.left[:order].copy(), self.right[:, :order].copy()
         return replace(self, left=left, right=right, singular_values=self.singular_values[:order])
 
-    def carried_over(self, hankel: Array) -> "Subspace | None":
+    def carried_over(self, hankel: Array) -> Subspace | None:
         """The same directions, for a matrix that has hardly changed; None for any other.
 
         They need not be the very strongest: any directions that see every mode give the same poles.

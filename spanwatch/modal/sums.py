@@ -33,7 +33,7 @@ class BandSums:
         self._below: BandSums | None = None
         self._waiting: list[tuple[Array, Array]] = []
 
-    def __iter__(self) -> Iterator["BandSums"]:
+    def __iter__(self) -> Iterator[BandSums]:
         """This band and those below it."""
         yield self
         yield from self._below or ()

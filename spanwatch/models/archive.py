@@ -3,7 +3,7 @@
 import io
 import zipfile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,7 +12,6 @@ from spanwatch.errors import InputError
 from spanwatch.files import replacing
 
 FORMAT = 1
-T = TypeVar("T")
 
 
 def encode(value: object) -> bytes:
@@ -30,7 +29,7 @@ def encode(value: object) -> bytes:
     return file.getvalue()
 
 
-def decode(data: bytes, kind: type[T], source: object) -> T:
+def decode[T](data: bytes, kind: type[T], source: object) -> T:
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             if (found := int(arrays["format"])) != FORMAT:
@@ -52,7 +51,7 @@ def save(value: object, path: Path) -> None:
         file.write(encode(value))
 
 
-def load(path: Path, kind: type[T]) -> T:
+def load[T](path: Path, kind: type[T]) -> T:
     return decode(path.read_bytes(), kind, path)
 
 

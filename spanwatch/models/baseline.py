@@ -63,7 +63,7 @@ class Baseline:
         archive.save(self, path)
 
     @staticmethod
-    def load(path: Path, structure: Structure) -> "Baseline":
+    def load(path: Path, structure: Structure) -> Baseline:
         baseline = archive.load(path, Baseline)
         archive.require_same(
             baseline, structure, ("sample_rate_hz", "sensor_places"), path, "run `spanwatch baseline` again"

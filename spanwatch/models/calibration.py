@@ -90,7 +90,7 @@ class _Gap:
         low, high = np.maximum(self._least, -reach), reach
         values = np.clip(start, low + 0.01 * self._sd, high - 0.01 * self._sd)
         if costly:
-            from spanwatch.models.surrogate import surrogate_search  # imports pymoo
+            from spanwatch.models.surrogate import surrogate_search  # scipy.stats is slow to import
 
             noise = np.sqrt(max(self.excess(values) / 4, 1))
             return surrogate_search(lambda trial: self._residuals(trial, noise), values, low, high)

@@ -60,7 +60,7 @@ class Cases:
             self.given, Scenarios(surface.zone_change(losses), losses, losses.max(axis=1), families)
         )
 
-    def with_mirror_images(self, structure: Structure, baseline: Baseline) -> "Cases":
+    def with_mirror_images(self, structure: Structure, baseline: Baseline) -> Cases:
         """About the middle of the sensors. A case has an image if each zone that it damages faces another."""
         middle_m = (min(s.x_m for s in structure.sensors) + max(s.x_m for s in structure.sensors)) / 2
         sensors, shapes = facing_sensors(structure, middle_m), baseline.layout.shapes

@@ -24,7 +24,7 @@ class Change:
     covariance: Array  # of the sampling error
     doubt: Array | float = field(default=0.0, kw_only=True)  # by entry, the variance of errors that persist
 
-    def moved(self, value: Array) -> "Change":
+    def moved(self, value: Array) -> Change:
         return Change(value, self.covariance, doubt=self.doubt)
 
 

@@ -22,7 +22,7 @@ class Examples:
     severities: Array
     groups: Array  # rows of one scenario share a number
 
-    def rows(self, chosen: Array) -> "Examples":
+    def rows(self, chosen: Array) -> Examples:
         return Examples(self.features[chosen], self.frequencies, self.severities[chosen], self.groups[chosen])
 
 

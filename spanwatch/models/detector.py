@@ -52,7 +52,7 @@ class Memory:
     recent_shift: float | None = None
 
     @staticmethod
-    def empty(size: int) -> "Memory":
+    def empty(size: int) -> Memory:
         return Memory(
             np.zeros(size), np.zeros(size), np.zeros(size), np.zeros((size, size)), np.zeros((size, size))
         )

@@ -33,7 +33,7 @@ class History:
     values: Array  # windows × entries
     temperatures: Array  # windows × 2 × lags, as `Thermometry.advance` gives them
 
-    def rows(self, chosen: Array) -> "History":
+    def rows(self, chosen: Array) -> History:
         return History(
             self.time_ns[chosen], self.seconds[chosen], self.values[chosen], self.temperatures[chosen]
         )

@@ -63,7 +63,7 @@ class Model:
         archive.save(self, path)
 
     @staticmethod
-    def load(path: Path, structure: Structure, baseline: Baseline) -> "Model":
+    def load(path: Path, structure: Structure, baseline: Baseline) -> Model:
         model, remedy = archive.load(path, Model), "run `spanwatch train` again"
         archive.require_same(model, structure, ("beam", "frame", "watched_zones", "network"), path, remedy)
         if model.baseline != baseline.fingerprint:

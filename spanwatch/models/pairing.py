@@ -31,7 +31,7 @@ class Modes:
         seen: Array = sizes > 0.03 * sizes[:LOWEST].max()
         return seen
 
-    def subset(self, numbers: Array) -> "Modes":
+    def subset(self, numbers: Array) -> Modes:
         return Modes(self.hz[numbers], self.shapes[numbers])
 
 

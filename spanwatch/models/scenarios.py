@@ -21,7 +21,7 @@ class Scenarios:
     severities: Array  # the greatest loss anywhere
     families: Array  # a record's windows and their mirror images share a number, and are never split up
 
-    def rows(self, chosen: Array) -> "Scenarios":
+    def rows(self, chosen: Array) -> Scenarios:
         return Scenarios(*(values[chosen] for values in vars(self).values()))
 
 

@@ -10,7 +10,7 @@ import sys
 from collections import Counter, deque
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, msgpack
@@ -20,7 +20,6 @@ from spanwatch.samples import Array
 CONSTANTS = {"Structure", "Baseline", "Model", "Locator"}  # left out, and taken from a new monitor
 CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 MAPPINGS: dict[str, Any] = {kind.__name__: kind for kind in (dict, Counter)}
-T = TypeVar("T")
 
 
 def signature(*constants: object) -> str:
@@ -32,7 +31,7 @@ def save(state: object) -> bytes:
     return msgpack.encode(_Saver().node(state))
 
 
-def restore(data: bytes, new: T) -> T:
+def restore[T](data: bytes, new: T) -> T:
     """The saved state, with the constants of `new`, which is the same thing newly made."""
     saver = _Saver()
     saver.node(new)

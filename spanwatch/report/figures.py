@@ -118,7 +118,7 @@ class Evidence:
         """A baseline that is refused has its own alert."""
         try:
             return _shapes_in(self.baseline_path, self.structure, self.baseline_path.stat().st_mtime_ns)
-        except (OSError, InputError):
+        except OSError, InputError:
             return {}
 
 

@@ -22,7 +22,7 @@ def model_path(config: Config, structure: Structure) -> Path:
     return baseline_path(config, structure).with_name("model.npz")
 
 
-def load_commissioning(config: Config, structure: Structure) -> tuple["Baseline | None", "Model | None"]:
+def load_commissioning(config: Config, structure: Structure) -> tuple[Baseline | None, Model | None]:
     """What has been learned so far. A model that does not fit is left out, since detection needs none."""
     if not baseline_path(config, structure).exists():
         return None, None

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Iterator
-from typing import TypeVar
 
 from msgspec import Raw, Struct, msgpack
 
@@ -17,9 +16,6 @@ class Outline(Struct):
     time_ns: int
     zones: dict[str, Raw]
     modes: dict[int, Raw]
-
-
-T = TypeVar("T", Assessment, Outline)
 
 
 def _rows(columns: str) -> str:
@@ -64,14 +60,16 @@ class Results:
         values = {"name": self._name, "from": self.from_ns, "to": self.to_ns, "slot": slot_ns}
         return self._db.execute(query, values).fetchall()
 
-    def _all(self, kind: type[T]) -> Iterator[T]:
+    def _all[T: (Assessment, Outline)](self, kind: type[T]) -> Iterator[T]:
         """In batches, since a cursor left open would keep the log from being recycled."""
         from_ns = self.from_ns
         while batch := self._read(kind, from_ns, BATCH):
             yield from batch
             from_ns = batch[-1].time_ns + 1
 
-    def _read(self, kind: type[T], from_ns: int, limit: int = 1, order: str = "ASC") -> list[T]:
+    def _read[T: (Assessment, Outline)](
+        self, kind: type[T], from_ns: int, limit: int = 1, order: str = "ASC"
+    ) -> list[T]:
         query = f"{_rows('assessment, time_ns')} ORDER BY time_ns {order} LIMIT {limit}"
         rows = self._db.execute(query, {"name": self._name, "from": from_ns, "to": self.to_ns})
         return [msgpack.decode(packed, type=kind) for packed, _ in rows]

@@ -27,13 +27,14 @@ class BeamModel(StructuralModel):
     """
 
     def __init__(self, beam: Beam) -> None:
-        spans = np.array(beam.spans_m, float)
+        spans: Array = np.array(beam.spans_m, float)
         usual = next((s for s in ELEMENT_SIZES_M if spans.sum() / s >= MIN_ELEMENTS), ELEMENT_SIZES_M[-1])
-        counts = np.maximum(np.round(spans / min(beam.element_m or usual, spans.sum() / 20)).astype(int), 4)
-        lengths = np.repeat(spans / counts, counts)
-        self.nodes_m = np.concatenate([[0], np.cumsum(lengths)])
+        element_m = min(beam.element_m or usual, sum(beam.spans_m) / 20)
+        counts: Array = np.maximum(np.round(spans / element_m).astype(int), 4)
+        lengths: Array = np.repeat(spans / counts, counts)
+        self.nodes_m: Array = np.concatenate([[0], np.cumsum(lengths)])
         self.elements, self.length_m = len(lengths), float(spans.sum())
-        self._supports = np.concatenate([[0], np.cumsum(counts)])
+        self._supports: Array = np.concatenate([[0], np.cumsum(counts)])
         self.parts = [
             Site("deck", f"element {i}", *ends) for i, ends in enumerate(pairwise(self.nodes_m.tolist()), 1)
         ] + [
@@ -44,7 +45,7 @@ class BeamModel(StructuralModel):
         self._softened, self._seized = np.arange(self.elements, len(self.parts)).reshape(2, -1)
 
         self._dofs = 2 * np.arange(self.elements)[:, None] + np.arange(4)
-        lever = lengths[:, None] ** np.array([0, 1, 0, 1])
+        lever: Array = lengths[:, None] ** np.array([0, 1, 0, 1])
         self._levers, h = lever[:, :, None] * lever[:, None, :], lengths[:, None, None]
         bending = self._by_element(beam, "bending_stiffness_n_m2", -1)
         self._bending, self._shear = bending / h**3, None
@@ -54,7 +55,7 @@ class BeamModel(StructuralModel):
         translation = self._by_element(beam, "mass_kg_per_m", 1) * h * MASS * self._levers
         self.mass = self._assemble(translation + beam.rotary_inertia_kg_m * h * ROTARY)
 
-        beside = np.maximum(np.append(spans, 0), np.insert(spans, 0, 0))
+        beside: Array = np.maximum(np.append(spans, 0), np.insert(spans, 0, 0))
         self._vertical_n_per_m = 48 * beam.bending_stiffness_n_m2 / beside**3
         self._rotational_n_m = 4 * beam.bending_stiffness_n_m2 / beside
         self._give, self._grip = np.zeros((2, len(beside)))  # each support's own, against the deck's

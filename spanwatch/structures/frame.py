@@ -10,7 +10,7 @@ from spanwatch.config import Sensor, Zone
 from spanwatch.config.structure_frame import Frame
 from spanwatch.errors import InputError
 from spanwatch.samples import Array
-from spanwatch.structures.mesh import Mesh
+from spanwatch.structures.mesh import Element, Mesh
 from spanwatch.structures.model import Site, StructuralModel, Unknown
 
 AXES = {"longitudinal": 0, "transverse": 1, "vertical": 2}
@@ -23,26 +23,19 @@ class FrameModel(StructuralModel):
     def __init__(self, frame: Frame) -> None:
         self._mesh = mesh = Mesh(frame)
         self.elements = len(mesh.elements)
-        self.parts = [
-            Site(
-                "member",
-                "{} at ({:g}, {:g}, {:g}) m".format(e.member.name, *e.ends_m.mean(axis=0).round(2)),
-                *sorted(e.ends_m[:, frame.axis].tolist()),
-            )
-            for e in mesh.elements
-        ]
-        self._middles_m = np.array([part.x_m for part in self.parts])
+        self.parts = [_site(element, frame.axis) for element in mesh.elements]
+        self._middles_m: Array = np.array([part.x_m for part in self.parts])
         self._names = [element.member.name for element in mesh.elements]
 
         motions, floor_masses = mesh.motions()
-        matrices, masses = [], np.zeros(len(motions))
+        matrices: list[sparse.csr_array] = []
+        masses: Array = np.zeros(len(motions))
         for element in mesh.elements:
             motion = sparse.csr_array(motions[element.nodes].reshape(12, -1))
             matrices.append(motion.T @ sparse.csr_array(element.stiffness()) @ motion)
             masses[element.nodes] += element.mass_kg / 2
-        mass = np.diag(floor_masses) + np.tensordot(
-            masses[:, None, None] * motions[:, :3], motions[:, :3], ([0, 1], [0, 1])
-        )
+        inertias: Array = masses[:, None, None] * motions[:, :3]
+        mass: Array = np.diag(floor_masses) + np.tensordot(inertias, motions[:, :3], ([0, 1], [0, 1]))
         # Where only truss bars meet, nothing turns the node.
         kept = np.flatnonzero((sum(matrix.diagonal() for matrix in matrices) > 0) | (np.diag(mass) > 0))
         self._motions, self.mass = motions[..., kept], mass[np.ix_(kept, kept)]
@@ -128,3 +121,10 @@ class FrameModel(StructuralModel):
                 "the frame is a mechanism, loose at ({:g}, {:g}, {:g}) m: add a support or a member there. "
                 "Members join only at their nodes".format(*self._mesh.nodes_m[node])
             )
+
+
+def _site(element: Element, axis: int) -> Site:
+    middle_m: Array = element.ends_m.mean(axis=0)
+    name = "{} at ({:g}, {:g}, {:g}) m".format(element.member.name, *middle_m.round(2))
+    from_m, to_m = sorted(float(end[axis]) for end in element.ends_m)
+    return Site("member", name, from_m, to_m)

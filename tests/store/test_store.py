@@ -10,8 +10,7 @@ from spanwatch.errors import InputError
 from spanwatch.modal.results import Mode
 from spanwatch.monitor.alerts import Alert, Notice
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
-from spanwatch.samples import NS, Block, Temperature
-from spanwatch.store.retention import DAY_S
+from spanwatch.samples import DAY_S, NS, Block, Temperature
 from spanwatch.store.store import Store
 
 NAME = "O'Brien\"; --"

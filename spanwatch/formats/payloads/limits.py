@@ -1,7 +1,6 @@
 """What no message may exceed, whatever its format."""
 
 import re
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -18,7 +17,6 @@ LATEST_S = 7e9  # in 2191, which also catches milliseconds
 BURST_S = 600  # of the greatest rate of messages may come at once, as a backlog does
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-T = TypeVar("T")
 
 
 class BadMessage(ValueError):
@@ -43,7 +41,7 @@ class Allowance:
         self._left -= 1
 
 
-def parse_json(payload: bytes, kind: type[T]) -> T:
+def parse_json[T](payload: bytes, kind: type[T]) -> T:
     if payload.count(b"[") + payload.count(b"{") > MAX_DEPTH and _depth(payload) > MAX_DEPTH:
         raise BadMessage("too deep", f"nested more than {MAX_DEPTH} levels")
     try:

@@ -1,7 +1,7 @@
 """JSON of any shape, by paths to its time, rate and values. OpenEEW is a preset."""
 
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +13,6 @@ from spanwatch.formats.payloads.reader import Reader
 from spanwatch.samples import Block
 
 TICKS_PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-T = TypeVar("T")
 
 
 def openeew(source: Source) -> Source:
@@ -63,7 +62,7 @@ def _follow(node: object, keys: list[str]) -> object:
     return None
 
 
-def _as(kind: type[T], value: object, path: str | None) -> T:
+def _as[T](kind: type[T], value: object, path: str | None) -> T:
     try:
         return msgspec.convert(value, kind, strict=False)  # some gateways put numbers in quotes
     except msgspec.ValidationError as error:

@@ -18,7 +18,7 @@ class DateStyle:
     doubt: str  # why the order of day and month is a guess, if it is
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "DateStyle":
+    def of(cls, cells: Sequence[str]) -> DateStyle:
         dates = [date for cell in cells if (date := re.match(_YEAR_LAST, cell))]
         if any(int(date[3]) > 12 for date in dates):
             return cls(day_first=False, doubt="")

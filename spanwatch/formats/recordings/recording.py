@@ -40,7 +40,7 @@ class Recording:
     tracks: tuple[Track, ...]
     gaps: dict[int, int]  # how many samples are missing before a row of the file
     left_out: tuple[LeftOut, ...] = ()
-    thermometers: tuple["Recording", ...] = ()  # one channel each, in °C
+    thermometers: tuple[Recording, ...] = ()  # one channel each, in °C
     date_doubt: str = ""  # why `start_ns` is None although the file has dates
 
     @property

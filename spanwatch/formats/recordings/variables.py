@@ -27,7 +27,7 @@ class Variable:
     attributes: Mapping[str, object] = field(default_factory=dict)  # its groups', then its own
 
     @classmethod
-    def of(cls, path: tuple[str, ...], value: object) -> "Variable":
+    def of(cls, path: tuple[str, ...], value: object) -> Variable:
         array = np.asarray(value)
         return cls(path, array.shape, array.dtype, array.__getitem__)
 
