@@ -7,13 +7,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import spanwatch
-from benchmarks.commissioned import STRUCTURE
 from benchmarks.peers import PEERS, Peers
-from benchmarks.signals import THREE_SPAN, System
 from spanwatch.modal.results import Mode
-from spanwatch.models.twin import beam_of
 from spanwatch.samples import Array
 from spanwatch.simulator.bridge import Bridge
+from spanwatch.structures.twin import beam_of
+from testbed.commissioned import STRUCTURE
+from testbed.signals import THREE_SPAN, System
 
 FS = 100
 

@@ -10,11 +10,11 @@ import psutil
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from benchmarks.traffic import learned
+from spanwatch import archive
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.fleet import Cluster, assess_files, train_fleet
-from spanwatch.models import archive
 from spanwatch.simulator.bridge import Bridge
+from testbed.traffic import learned
 
 FILES, FILE_S, BRIDGES = 4, 12 * 3600, 4
 

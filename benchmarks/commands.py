@@ -13,15 +13,15 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 from msgspec.structs import replace
 
+from spanwatch.commissioning.files import load_commissioning
 from spanwatch.config import Config, load_config
 from spanwatch.monitor.monitor import assess
 from spanwatch.report.page import status_page
 from spanwatch.samples import DAY_S, NS
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.store.commissioning import load_commissioning
 from spanwatch.store.database import FILE_NAME, pack
 from spanwatch.store.store import Store
-from tests import servers
+from testbed import servers
 
 START_S = 1_600_000_000
 HOPS_S = {2: 5, 64: 50}  # by channels; at 5 s, a month of results from 64 would pass the disk's budget

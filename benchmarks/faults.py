@@ -3,101 +3,12 @@ broker restarts, InfluxDB is away and the webhook fails. Run it as `python -m be
 """
 
 import argparse
-import json
-import time
-from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.traffic import START_NS, commission, packets
-from spanwatch.config import load_config
-from spanwatch.formats.payloads import encode
-from spanwatch.samples import NS
-from spanwatch.simulator.bridge import Bridge
-from spanwatch.simulator.events import Damage, SensorFault
-from spanwatch.simulator.weather import Weather
-from spanwatch.store.store import Store
-from tests import servers
-
-MEASUREMENTS = ("state", "damage", "modes", "fre_grarmsc1", "sensor_health", "alerts")
-WINDOWS = 4
-ROUND_S = 2.0  # over which a round's messages are spread
-BROKER_ROUNDS = 5  # from one restart to the next
-
-
-@dataclass
-class Outcome:
-    points: dict[str, list[dict]]
-    notifications: Counter[str]
-
-
-def run(folder: Path, window_s: int, kills: int, network: bool, seed: int = 0) -> Outcome:
-    folder.mkdir()
-    with (
-        servers.durable_mosquitto(folder) as broker,
-        servers.InfluxDB(folder) as influxdb,
-        servers.webhook() as webhook,
-        servers.publisher(broker) as client,
-    ):
-        tables = f"""
-            public_url = "http://127.0.0.1"  # the same in both runs, whose ports differ
-            [mqtt]
-            url = "{broker.url}"
-            [influxdb]
-            url = "{influxdb.url}"
-            api = "v1"
-            [alerts]
-            notify = ["json://{webhook.address}/"]
-            {servers.example_structure(window_s=window_s)}"""
-        daemon = servers.Spanwatch(folder, tables)
-        config = load_config(daemon.config)
-        [structure] = config.structures
-        commission(config, network)
-        events = [Damage(1.5 * window_s, 10.5, 11, 0.3), SensorFault(3 * window_s, "A5", "dead", 0)]
-        bridge = Bridge(structure, "dense", weather=Weather(0), events=events)
-        stream = bridge.stream(WINDOWS * window_s, start_ns=START_NS, seed=2)
-        messages = [encode(structure.name, reading) for reading in packets(stream)]
-
-        with daemon, Store(config.state_dir) as store:
-            rng = np.random.default_rng(seed)
-            webhook.refusals += [500] * 1000 * kills
-            for number, share in enumerate(np.array_split(np.arange(len(messages)), kills) if kills else ()):
-                if number == kills // 5:
-                    influxdb.kill()
-                if number == 4 * kills // 5:
-                    influxdb.start()
-                restart_at = rng.choice(share) if number % BROKER_ROUNDS == 1 else None
-                kill_at = rng.choice(share)
-                if rng.random() < 0.85:  # the other kills fall while it starts
-                    servers.eventually(daemon.ready)
-                for index in share:
-                    client.publish(*messages[index], qos=1)
-                    time.sleep(ROUND_S / len(share))
-                    if index == restart_at:
-                        broker.stop()
-                        broker.start()
-                        servers.eventually(client.is_connected)  # or paho lets a message jump its queue
-                    if index == kill_at:
-                        daemon.kill()
-                        daemon.launch()
-            webhook.refusals.clear()
-            for message in () if kills else messages:
-                client.publish(*message, qos=1)
-
-            def is_done() -> bool:
-                latest, end_ns = store.latest(structure.name), START_NS + WINDOWS * window_s * NS
-                return bool(latest and latest.stream_ns == latest.assessment.time_ns == end_ns)
-
-            servers.eventually(lambda: is_done() and not any(store.outbox.backlog().values()), 600)
-        assert "Traceback" not in daemon.log.read_text(), daemon.log.read_text()
-        return Outcome(
-            {name: influxdb.query(f"SELECT * FROM {name}") for name in MEASUREMENTS},
-            Counter(json.loads(body)["message"] for _, _, body in webhook.received),
-        )
+from testbed.faults import run
 
 
 def main() -> None:

@@ -7,7 +7,6 @@ frame is this project's own stand-in: the model with other sections, masses and 
 """
 
 import argparse
-import csv
 import os
 from itertools import product
 from pathlib import Path
@@ -17,29 +16,22 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from benchmarks import modal_study as study
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import EXAMPLES, load_config
-from spanwatch.models.calibration import modes_of
-from spanwatch.models.twin import model_of
-from spanwatch.monitor.commission import learn_baseline
+from spanwatch.models.training.classifier import Search, train_classifier
+from spanwatch.models.training.model import train
 from spanwatch.monitor.monitor import assess
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.simulator.events import Damage
-from spanwatch.training.classifier import Search, train_classifier
-from spanwatch.training.model import train
+from spanwatch.structures.calibration import modes_of
+from spanwatch.structures.twin import model_of
+from testbed.frame import BRACES, STOREY_M, frequency_gaps, removed
 
 MODES = 5
-STOREY_M = 0.9
-BRACES = "*-*"
 CORNER = ("south-e", "east-s")
 NOISES = {"the paper's noise": study.Noise(shape_spread=0), "the railway study's ±0.004 too": study.Noise()}
 SPLITS = {"draws of noise": False, "whole scenarios": True}
 
 
-def removed(names, storeys):
-    return [Damage(0, (i - 1) * STOREY_M, i * STOREY_M, 1 - 1e-9, name) for name in names for i in storeys]
-
-
-PATTERNS = {"0": [], "1": removed([BRACES], [1]), "2": removed([BRACES], [1, 3])}
 CONFIGURATIONS = {
     "1 fully braced": [],
     "2 east side": removed(["east-*"], [1, 2, 3, 4]),
@@ -48,21 +40,6 @@ CONFIGURATIONS = {
     "5 corner, storey 1": removed(CORNER, [1]),
     "6 north, storey 2": removed(["north-*"], [2]),
 }
-
-
-def frequency_gaps(drawn, table):
-    """By model and damage pattern, the greatest difference from a published frequency, in Hz."""
-    gaps = {}
-    for row in csv.DictReader(table.read_text().splitlines()):
-        if row["status"] == "published_and_reproduced":
-            structure = replace(drawn, frame=replace(drawn.frame, shear_building=row["model_dof"] == "12"))
-            model = model_of(structure)
-            condition = Bridge(structure, events=PATTERNS[row["damage_pattern"]]).condition(model, 0, 0)
-            published = [float(row[f"f{i}"]) for i in range(1, 13)]
-            gaps[len(model.mass), row["damage_pattern"]] = np.abs(
-                model.modes(condition, 12)[0] - published
-            ).max()
-    return gaps
 
 
 def as_built(drawn):

@@ -15,16 +15,16 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from benchmarks.traffic import START_NS, Firehose
 from spanwatch.config import Config, Mqtt, Sensor, Structure
-from spanwatch.daemon.disk import Disk
-from spanwatch.daemon.health import Health
 from spanwatch.daemon.intake import IN_FLIGHT, Intake
-from spanwatch.daemon.metrics import Metrics
 from spanwatch.formats.payloads import encode
+from spanwatch.outputs.health import Health
+from spanwatch.outputs.metrics import Metrics
 from spanwatch.samples import NS, Block
+from spanwatch.store.disk import Disk
 from spanwatch.store.store import Store
-from tests.servers import Mosquitto, durable_mosquitto, eventually
+from testbed.servers import Mosquitto, durable_mosquitto, eventually
+from testbed.traffic import START_NS, Firehose
 
 STRUCTURE = Structure("bridge", 100, tuple(Sensor(f"A{n}", n) for n in range(5)))
 MESSAGES, ROUNDS = 30_000, 5

@@ -14,17 +14,17 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from benchmarks.traffic import START_NS, Firehose, commission, packets
+from spanwatch.commissioning.files import load_commissioning
 from spanwatch.config import Config, load_config
-from spanwatch.daemon.pipeline import Pipeline
 from spanwatch.formats.payloads import encode
-from spanwatch.samples import NS, Block, Reading
+from spanwatch.samples import NS, Reading
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.weather import Weather
-from spanwatch.store.commissioning import load_commissioning
 from spanwatch.store.database import FILE_NAME
+from spanwatch.store.pipeline import Pipeline
 from spanwatch.store.store import Store
-from tests import servers
+from testbed import servers
+from testbed.traffic import START_NS, Firehose, commission, packets
 
 FILLED_S = 2000
 WARM_UP_S = 10
@@ -47,7 +47,7 @@ def send(config: Config, port: int, readings: list[Reading], started_s: float, s
     """Each packet leaves as its last sample is taken, and sensor n's n staggers later."""
     moments, hose, sensors = defaultdict(list), Firehose(port), config.structures[0].sensor_ids
     for reading in readings:
-        block = isinstance(reading, Block)
+        block = reading.quantity == "acceleration"
         due_s = ((reading.end_ns if block else reading.time_ns) - START_NS) / NS - FILLED_S
         moments[due_s + (sensors.index(reading.sensor) * stagger_s if block else 0)].append(
             encode("*", reading)

@@ -7,8 +7,8 @@ from scipy.special import ndtr
 
 from spanwatch.models.classes import CLASSES, Score, class_of, is_uncertain, score
 from spanwatch.models.classifier import Classifier, Examples
-from spanwatch.models.pairing import Modes, follow, scaled
-from spanwatch.training.classifier import hold_out
+from spanwatch.models.training.classifier import hold_out
+from spanwatch.structures.pairing import Modes, follow, scaled
 
 ROUNDING = 1e-6  # the least error of anything
 ROWS_PER_CLASS = 80_000

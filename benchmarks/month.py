@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 import psutil
 from threadpoolctl import threadpool_limits
 
-from benchmarks.traffic import START_NS, Firehose, commission
 from spanwatch.config import load_config
 from spanwatch.formats.payloads import encode, encode_binary
-from spanwatch.samples import DAY_S, NS, Block, Temperature
+from spanwatch.samples import DAY_S, NS, Block, Scalar
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.store.store import Store
-from tests import servers
+from testbed import servers
+from testbed.traffic import START_NS, Firehose, commission
 
 PACKET_S, LOOP_S = 100, 7200
 
@@ -40,7 +40,7 @@ def main() -> None:
                 for number, samples in enumerate(loop):
                     time_ns = START_NS + (start_s + number * PACKET_S) * NS
                     channels = zip(structure.sensor_ids, samples.T, strict=True)
-                    hose.send([encode(structure.name, Temperature("air", time_ns, 20))])
+                    hose.send([encode(structure.name, Scalar("air", "temperature", time_ns, 20))])
                     hose.send(encode_binary(structure.name, Block(s, time_ns, 100, x)) for s, x in channels)
                 servers.eventually(
                     lambda sent_ns=START_NS + start_s * NS: (

@@ -15,12 +15,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from spanwatch.cli import main as spanwatch
+from spanwatch.commissioning.files import baseline_path, model_path
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import load_config
-from spanwatch.monitor.commission import learn_baseline
+from spanwatch.models.training.model import train
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.store.commissioning import baseline_path, model_path
-from spanwatch.training.model import train
-from tests.servers import InfluxDB, Mosquitto, Spanwatch, eventually, example_structure
+from testbed.servers import InfluxDB, Mosquitto, Spanwatch, eventually, example_structure
 
 ZONES = ("E7", "E22", "E38")
 TRUTH = {"test_1": (0, 0.1, 0), "test_3": (0.2, 0, 0), "test_5": (0.2, 0.2, 0.2)}

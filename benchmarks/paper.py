@@ -12,15 +12,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from benchmarks.commissioned import STRUCTURE, TEST_CASES, in_zones
+from spanwatch.modal.change import Layout, measure
+from spanwatch.modal.discovery import discover
 from spanwatch.modal.following import Setup
 from spanwatch.modal.window import Window
 from spanwatch.models import indicator
-from spanwatch.models.change import Layout, measure
-from spanwatch.monitor.discovery import discover
+from spanwatch.models.training.fitting import Schedule, fit
 from spanwatch.samples import Array, Hop
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.training.fitting import Schedule, fit
+from testbed.commissioned import STRUCTURE, TEST_CASES, in_zones
 
 TRAINING_CASES = [
     *[(0, loss, 0) for loss in (0, 0.2, 0.3, 0.4)],
@@ -83,10 +83,11 @@ def changes(hops: Array, setup: Setup) -> list[Array]:
     for number, samples in enumerate(hops):
         window.push(number, samples)
         if number + 1 >= STRUCTURE.window_hops:
-            sighting = window.sight()
-            assert sighting
-            assert sighting.tracks[0] == 0
-            values.append(np.nan_to_num(measure(sighting, setup).value))
+            observed = window.identify()
+            assert observed
+            window.follow(observed)
+            assert observed.tracks[0] == 0
+            values.append(np.nan_to_num(measure(observed, setup).value))
     return values
 
 

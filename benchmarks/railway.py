@@ -11,16 +11,16 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import modal_study as study
 from benchmarks.twin_girder import WIDTH_M, twin_girder
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import EXAMPLES, load_config
-from spanwatch.models.calibration import modes_of
-from spanwatch.models.surrogate import surrogate_search
-from spanwatch.models.twin import model_of
-from spanwatch.monitor.commission import learn_baseline
+from spanwatch.models.training.classifier import KEPT_VARIANCE, Search, train_classifier
+from spanwatch.models.training.model import train
 from spanwatch.monitor.monitor import assess
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
-from spanwatch.training.classifier import KEPT_VARIANCE, Search, train_classifier
-from spanwatch.training.model import train
+from spanwatch.structures.calibration import modes_of
+from spanwatch.structures.surrogate import surrogate_search
+from spanwatch.structures.twin import model_of
 
 MODES = 4
 SCENARIOS = {

@@ -15,15 +15,15 @@ import numpy as np
 from msgspec import structs
 from threadpoolctl import threadpool_limits
 
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config.structure import Beam, Sensor, Structure, Support
 from spanwatch.errors import InputError
 from spanwatch.models.sensitivity import blind_spots, detection_limits
+from spanwatch.models.training.model import train
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
-from spanwatch.training.model import train
 
 HEALTHY_S = 4 * 3600
 LOSS, EXTENT_M = 0.25, 2.0

@@ -11,12 +11,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import spanwatch
-from benchmarks.commissioned import STRUCTURE, commission
 from benchmarks.peers import PEERS, Peers
-from benchmarks.signals import MANY_CHANNELS, THREE_SPAN
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.samples import NS, Array, Block
 from spanwatch.simulator.bridge import Bridge
+from testbed.commissioned import STRUCTURE, commission
+from testbed.signals import MANY_CHANNELS, THREE_SPAN
 
 FS = 100
 ROUNDS = 8

@@ -10,14 +10,14 @@ from itertools import count
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.commissioned import STRUCTURE, TEST_CASES, commission, in_zones
-from spanwatch.models.baseline import Baseline
+from spanwatch.detection.baseline import Baseline
 from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
+from testbed.commissioned import STRUCTURE, TEST_CASES, commission, in_zones
 
 RECORDS = 6  # of each test case, for each seed
 ONSETS = 2  # of each loss in each zone, for each seed

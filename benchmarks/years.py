@@ -12,22 +12,22 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.commissioned import STRUCTURE
+from spanwatch.commissioning.learning import learn_baseline
+from spanwatch.detection.baseline import Baseline
+from spanwatch.detection.thermometry import Thermometry
+from spanwatch.modal.change import measure
 from spanwatch.modal.realisation import Estimates
-from spanwatch.modal.window import Sighting
-from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import measure
-from spanwatch.models.thermometry import Thermometry
-from spanwatch.models.twin import beam_of
-from spanwatch.models.wiring import find_repair
+from spanwatch.modal.window import WindowModes
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.monitor.verdict import Judge
-from spanwatch.samples import DAY_S, NS, Array, Reading, Stream, Temperature
+from spanwatch.samples import DAY_S, NS, Array, Reading, Scalar, Stream
+from spanwatch.sensors.wiring import find_repair
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import SensorFault
 from spanwatch.simulator.weather import YEAR_S, Weather
+from spanwatch.structures.twin import beam_of
+from testbed.commissioned import STRUCTURE
 
 SUMMER_S = round(200 * DAY_S)
 GROUPS = 40
@@ -94,7 +94,7 @@ def modal_years(bridge: Bridge, baseline: Baseline, years: float, seed: int) -> 
         shapes = (sensors @ vectors).T
         shapes *= ((setup.shapes**2).sum(axis=1) / (shapes * setup.shapes).sum(axis=1))[:, None]
         level = np.exp(0.3 * rng.normal())
-        pulls = level * rng.normal(size=(GROUPS, len(root))) @ root / np.sqrt(GROUPS)
+        influences = level * rng.normal(size=(GROUPS, len(root))) @ root / np.sqrt(GROUPS)
         error = level * rng.normal(size=len(root)) @ root * np.sqrt(10 / rng.chisquare(10))
         busy = np.sin(np.pi * time_s / DAY_S) ** 2 * rng.random()
         s = (
@@ -107,17 +107,17 @@ def modal_years(bridge: Bridge, baseline: Baseline, years: float, seed: int) -> 
         modes = Estimates(
             s,
             shapes + error[count:].reshape(shapes.shape) + 0j,
-            pulls[:, :count] * s,
-            pulls[:, count:].reshape(GROUPS, *shapes.shape) + 0j,
+            influences[:, :count] * s,
+            influences[:, count:].reshape(GROUPS, *shapes.shape) + 0j,
             np.full((GROUPS, count), 1 / GROUPS),
         )
-        sighting = Sighting(
+        observed = WindowModes(
             np.arange(count), modes.scaled(gains).mapped(wiring), wiring.any(axis=0), window_s
         )
-        repair = find_repair(sighting, setup, STRUCTURE.sensor_ids)
-        change = baseline.change(measure(repair.applied(sighting), setup), window_s)
+        repair = find_repair(observed, setup, STRUCTURE.sensor_ids)
+        change = baseline.change(measure(repair.applied(observed), setup), window_s)
         time_ns = round(time_s * NS)
-        thermometry.add(Temperature("air", time_ns, bridge.weather.air_c(time_s - window_s / 2)))
+        thermometry.add(Scalar("air", "temperature", time_ns, bridge.weather.air_c(time_s - window_s / 2)))
         draft = Assessment(STRUCTURE.name, time_ns, "inconclusive", faults=tuple(repair.faults))
         yield judge.judge(draft, change, thermometry.advance(time_ns), window_s, steady=True)
 

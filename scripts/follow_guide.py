@@ -19,9 +19,9 @@ from threading import Thread
 
 from spanwatch.cli.common import parse_time
 from spanwatch.config import load_config
-from spanwatch.daemon.broker import embedded_broker
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.broker import embedded_broker
 from spanwatch.simulator.publisher import publish
 
 PROGRAM = Path(sys.executable).with_name("spanwatch")

@@ -9,9 +9,9 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from spanwatch.config import Structure
+from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
-from spanwatch.models.baseline import Baseline
 from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import assess
@@ -98,7 +98,7 @@ def _assess_alone(
 
 
 def _train(options: dict[str, Any], job: tuple[Structure, Baseline]) -> Model:
-    from spanwatch.training.model import train
+    from spanwatch.models.training.model import train
 
     with threadpool_limits(1):  # again, now that torch has brought its threads
         return train(*job, **options)

@@ -1,8 +1,8 @@
-"""What sensors measure, in SI units. Time is integer nanoseconds since 1970, UTC."""
+"""What sensors measure. Units are SI, and time is integer nanoseconds since 1970, UTC."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 from numpy.typing import NDArray
 
@@ -10,12 +10,16 @@ Array = NDArray[Any]
 NS = 1_000_000_000
 DAY_S = 86_400
 G = 9.80665
+LONGEST_BLOCK_S = 120  # longer messages are refused, so a search by start time need look back no further
+
+SlowQuantity = Literal["temperature"]
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
     """Consecutive accelerations of one sensor. NaN marks a missing sample."""
 
+    quantity: ClassVar[Literal["acceleration"]] = "acceleration"
     sensor: str
     start_ns: int
     fs: float
@@ -23,7 +27,7 @@ class Block:
 
     @property
     def time_ns(self) -> int:
-        """Where it stands among all readings."""
+        """The time by which it is ordered among other readings."""
         return self.start_ns
 
     @property
@@ -31,15 +35,39 @@ class Block:
         """When the sample after the last is due."""
         return self.start_ns + round(len(self.values) * NS / self.fs)
 
+    def shifted(self, by_ns: int) -> Block:
+        return replace(self, start_ns=self.start_ns + by_ns)
+
+    def within(self, from_ns: int, to_ns: int) -> Block | None:
+        """The part of it that lies in a period, if there is any."""
+        first, stop = (max(round((edge - self.start_ns) * self.fs / NS), 0) for edge in (from_ns, to_ns))
+        part = Block(
+            self.sensor, self.start_ns + round(first * NS / self.fs), self.fs, self.values[first:stop]
+        )
+        return part if len(part.values) else None
+
 
 @dataclass(frozen=True, slots=True)
-class Temperature:
+class Scalar:
+    """One value of a quantity that changes slowly. A temperature is in °C."""
+
     sensor: str
+    quantity: SlowQuantity
     time_ns: int
-    celsius: float
+    value: float
+
+    @property
+    def end_ns(self) -> int:
+        return self.time_ns
+
+    def shifted(self, by_ns: int) -> Scalar:
+        return replace(self, time_ns=self.time_ns + by_ns)
+
+    def within(self, from_ns: int, to_ns: int) -> Scalar | None:
+        return self if from_ns <= self.time_ns < to_ns else None
 
 
-Reading = Block | Temperature
+Reading = Block | Scalar  # `quantity` tells them apart
 
 
 @dataclass(frozen=True)
@@ -53,7 +81,9 @@ class Stream:
 
 @dataclass(frozen=True, slots=True)
 class Hop:
-    """One hop of all a structure's sensors on a common time grid."""
+    """One hop of all a structure's accelerometers on a common time grid."""
 
+    quantity: ClassVar[Literal["acceleration"]] = "acceleration"
+    number: int  # hop k ends k hops after 1970
     end_ns: int
     values: Array  # samples × sensors in the config's order, float32, NaN where missing

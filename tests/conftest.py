@@ -5,11 +5,15 @@ from types import SimpleNamespace
 
 import pytest
 import trustme
+from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from spanwatch.config import load_config
+from spanwatch.commissioning.learning import learn_baseline
+from spanwatch.config import EXAMPLES, load_config
+from spanwatch.simulator.bridge import Bridge
 from spanwatch.store.store import Store
-from tests import servers
+from testbed import servers
+from tests.requirements import require
 from tests.watched import watch
 
 
@@ -31,13 +35,6 @@ def data_dir():
 def store(tmp_path):
     with Store(tmp_path) as store:
         yield store
-
-
-def require(name):
-    if not servers.program(name):
-        give_up = pytest.fail if os.environ.get("SPANWATCH_REQUIRE_SERVERS") else pytest.skip
-        give_up(f"{name} is missing; `make servers` gets the servers, and .ci/run the rest")
-    return servers.program(name)
 
 
 @pytest.fixture(scope="session")
@@ -83,3 +80,13 @@ def certificates(tmp_path):
     for name, pem in files.items():
         pem.write_to_path(tmp_path / f"{name}.pem")
     return SimpleNamespace(**{name: tmp_path / f"{name}.pem" for name in files})
+
+
+@pytest.fixture(scope="session")
+def three_span():
+    return replace(load_config(EXAMPLES / "three-span.toml").structures[0], hop_s=100)
+
+
+@pytest.fixture(scope="session")
+def baseline(three_span):
+    return learn_baseline(three_span, [Bridge(three_span).stream(6400)])

@@ -8,15 +8,15 @@ import pytest
 from paho.mqtt.publish import single
 
 from spanwatch.cli import main
+from spanwatch.commissioning.files import baseline_path, model_path
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import load_config
-from spanwatch.monitor.commission import learn_baseline
+from spanwatch.models.training.model import train
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
 from spanwatch.simulator.publisher import publish
-from spanwatch.store.commissioning import baseline_path, model_path
-from spanwatch.training.model import train
-from tests.servers import Spanwatch, eventually, example_structure, fetch
+from testbed.servers import Spanwatch, eventually, example_structure, fetch
 
 START_NS = 1_798_761_600 * NS
 HEALTHY_S, TOTAL_S = 2200, 4000

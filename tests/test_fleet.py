@@ -3,14 +3,14 @@ import pytest
 from distributed import LocalCluster
 from msgspec.structs import replace
 
-from benchmarks.traffic import START_NS, learned
+from spanwatch import archive
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.errors import InputError
 from spanwatch.fleet import Cluster, assess_files, train_fleet
 from spanwatch.formats.recordings import write_recording
-from spanwatch.models import archive
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
+from testbed.traffic import START_NS, learned
 
 STRUCTURE = replace(load_config(EXAMPLES / "three-span.toml").structures[0], name="bridge", window_s=320)
 

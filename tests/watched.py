@@ -3,18 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
+from spanwatch.alerts.policy import Alert
+from spanwatch.commissioning.files import baseline_path, model_path
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import load_config
-from spanwatch.monitor.alerts import Alert
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.monitor.commission import learn_baseline
 from spanwatch.monitor.monitor import assess
-from spanwatch.samples import NS, Block
+from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
 from spanwatch.simulator.weather import Weather
-from spanwatch.store.commissioning import baseline_path, model_path
 from spanwatch.store.store import Store
-from tests.servers import example_structure
+from testbed.servers import example_structure
 
 START_NS = 1_782_896_400 * NS  # 2026-07-01 09:00 UTC
 DAMAGE_S, FAULT_S, END_S = 3600, 4800, 5400
@@ -22,7 +22,7 @@ DAMAGE_S, FAULT_S, END_S = 3600, 4800, 5400
 
 def watch(folder: Path) -> Path:
     """Returns the config's path. What InfluxDB is to have waits in the outbox."""
-    from spanwatch.training.model import train
+    from spanwatch.models.training.model import train
 
     path = folder / "config.toml"
     path.write_text(example_structure(window_s=800).replace("hop_s = 5", "hop_s = 20"))
@@ -38,7 +38,7 @@ def watch(folder: Path) -> Path:
 
     def readings():
         for reading in stream.readings():
-            dead = reading.sensor == "A5" and isinstance(reading, Block)
+            dead = reading.sensor == "A5" and reading.quantity == "acceleration"
             if not (dead and reading.start_ns >= START_NS + FAULT_S * NS):
                 yield reading
 

@@ -3,11 +3,11 @@
 import argparse
 import re
 
+from spanwatch.alerts.policy import DAEMON, Alert
+from spanwatch.alerts.wording import alert_text
 from spanwatch.cli.common import chosen, print_json
 from spanwatch.errors import InputError
-from spanwatch.monitor.alerts import DAEMON, Alert
 from spanwatch.report.documents import alert_document
-from spanwatch.report.wording import alert_text
 from spanwatch.samples import DAY_S
 from spanwatch.store.store import Store
 

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from spanwatch.alerts.wording import verdict
 from spanwatch.cli.common import add_cluster_arguments, print_json, selected
+from spanwatch.commissioning.files import load_commissioning
 from spanwatch.errors import InputError
 from spanwatch.fleet import Assessed, Cluster, assess_files
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.report.documents import assessment_document
-from spanwatch.report.wording import clock_time, verdict
 from spanwatch.samples import NS
-from spanwatch.store.commissioning import load_commissioning
+from spanwatch.wording import clock_time
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,25 +1,25 @@
 """`spanwatch baseline`"""
 
 import argparse
-import shutil
 import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from spanwatch.cli.common import parse_time, print_json, selected
 from spanwatch.cli.progress import with_progress
+from spanwatch.commissioning.adoption import adopt_baseline
+from spanwatch.commissioning.files import baseline_path
+from spanwatch.commissioning.learning import learn_baseline
+from spanwatch.commissioning.quality import baseline_quality
 from spanwatch.config import Config, Structure
+from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
-from spanwatch.models.baseline import Baseline
-from spanwatch.monitor.commission import learn_baseline
-from spanwatch.report.wording import clock_time, duration, percent
-from spanwatch.samples import DAY_S, NS, Stream
-from spanwatch.store.commissioning import baseline_path, model_path
+from spanwatch.samples import DAY_S, Stream
 from spanwatch.store.store import Store
+from spanwatch.wording import duration, percent
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,17 +37,12 @@ def run(args: argparse.Namespace) -> None:
     sources = [with_progress(stream) for stream in _sources(args, config, structure)]
     with threadpool_limits(1):
         baseline = learn_baseline(structure, sources, Baseline.load(path, structure) if args.extend else None)
-    _require_no_damage(config, structure, baseline, all(stream.timed for stream in sources))
-    for old in (path, model_path(config, structure)):
-        if old.exists():
-            made = time.strftime("%Y%m%dT%H%M%S", time.gmtime(old.stat().st_mtime))
-            (old.parent / "earlier").mkdir(exist_ok=True)
-            shutil.copy2(old, old.parent / "earlier" / f"{made}.{old.stat().st_mtime_ns % NS:09d}-{old.name}")
-    baseline.save(path)
+    adopt_baseline(config, structure, baseline, timed=all(stream.timed for stream in sources))
+    quality = baseline_quality(structure, baseline)
     if args.json:
-        print_json({"structure": structure.name} | _quality(baseline, structure))
+        print_json({"structure": structure.name} | quality)
     else:
-        _print(_quality(baseline, structure), structure)
+        _print(quality, structure)
 
 
 def _sources(args: argparse.Namespace, config: Config, structure: Structure) -> list[Stream]:
@@ -63,41 +58,6 @@ def _sources(args: argparse.Namespace, config: Config, structure: Structure) -> 
     if start_ns >= end_ns:
         raise InputError("--from must be earlier than --to")
     return [Store(config.state_dir).stream(structure.name, start_ns, end_ns)]
-
-
-def _require_no_damage(config: Config, structure: Structure, baseline: Baseline, timed: bool) -> None:
-    """Data without timestamps could be from any time, so any open alert stands against it."""
-    with Store(config.state_dir) as store:
-        for alert in store.alerts(structure.name):
-            during = not timed or alert.opened_ns <= baseline.history.time_ns.max() + structure.window_s * NS
-            if alert.kind in ("damage", "stiffness") and alert.closed_ns is None and during:
-                raise InputError(
-                    f"damage alert {alert.id} has been open since {clock_time(alert.opened_ns)}, so this "
-                    "data may not be healthy. Choose an earlier period, or close it with `spanwatch alerts`"
-                )
-
-
-def _quality(baseline: Baseline, structure: Structure) -> dict[str, Any]:
-    setup, history, environment = baseline.setup, baseline.history, baseline.normal.environment
-    scatter = np.sqrt(np.diag(baseline.usual_error(structure.window_s)))
-    return {
-        "seconds": history.seconds.sum(),
-        "windows": len(history.seconds),
-        "modes": [
-            {
-                "frequency_hz": hz,
-                "frequency_sd_hz": hz * scatter[i],
-                "damping_ratio": setup.damping_ratio[i],
-                "shape": baseline.layout.shapes[i],
-                "found": np.isfinite(history.values[:, i]).mean(),
-            }
-            for i, hz in enumerate(setup.frequency_hz)
-        ],
-        "unused_sensors": np.array(structure.sensor_ids)[np.isnan(setup.shapes[0])],
-        "temperature_c": environment.by_temperature and environment.by_temperature.knots[[0, -1]],
-        "blind_uniform_loss": -np.expm1(2 * environment.blind_shift),
-        "blind_uniform_fall": -np.expm1(-2 * environment.fastest_fall),
-    }
 
 
 def _print(quality: dict[str, Any], structure: Structure) -> None:

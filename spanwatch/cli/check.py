@@ -10,15 +10,15 @@ from functools import partial
 from msgspec.structs import replace
 
 from spanwatch.cli.common import chosen, print_json
+from spanwatch.commissioning import listening
+from spanwatch.commissioning.files import load_commissioning, model_path
 from spanwatch.config import Config, InfluxDB, Structure
-from spanwatch.daemon import listening
-from spanwatch.daemon.delivery import Undelivered
-from spanwatch.daemon.heartbeat import heartbeat_url
-from spanwatch.daemon.influx import Influx
-from spanwatch.daemon.metrics import Metrics
-from spanwatch.daemon.notify import Recipient, recipients
 from spanwatch.errors import InputError
-from spanwatch.store.commissioning import load_commissioning, model_path
+from spanwatch.outputs.delivery import Undelivered
+from spanwatch.outputs.heartbeat import heartbeat_url
+from spanwatch.outputs.influx import Influx
+from spanwatch.outputs.metrics import Metrics
+from spanwatch.outputs.notify import Recipient, recipients
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)

@@ -12,22 +12,22 @@ from threading import Event
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from spanwatch.alerts.notification import notification
+from spanwatch.alerts.policy import Notice
 from spanwatch.cli.common import print_json, until_stopped
+from spanwatch.commissioning.files import baseline_path, model_path
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import EXAMPLES, Config, Http, Mqtt, Retention, load_config
-from spanwatch.daemon.broker import embedded_broker
 from spanwatch.daemon.service import Daemon
-from spanwatch.monitor.alerts import Notice
-from spanwatch.monitor.commission import learn_baseline
+from spanwatch.models.training.model import train
 from spanwatch.report.documents import alert_document
-from spanwatch.report.notification import notification
-from spanwatch.report.wording import clock_time, percent
 from spanwatch.samples import DAY_S, NS, Reading
 from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.broker import embedded_broker
 from spanwatch.simulator.events import Damage
 from spanwatch.simulator.publisher import publish
-from spanwatch.store.commissioning import baseline_path, model_path
 from spanwatch.store.store import Store
-from spanwatch.training.model import train
+from spanwatch.wording import clock_time, percent
 
 log = logging.getLogger(__name__)
 

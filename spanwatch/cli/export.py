@@ -12,10 +12,10 @@ from spanwatch.cli.common import parse_time, print_json, selected
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import write_recording
-from spanwatch.monitor.align import aligned
-from spanwatch.report.wording import clock_time, iso_time
-from spanwatch.samples import NS, Block, Hop, Reading, Stream
+from spanwatch.samples import NS, Block, Reading, Stream
 from spanwatch.store.store import Period, Store
+from spanwatch.streams.align import aligned
+from spanwatch.wording import clock_time, iso_time
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +54,7 @@ def _wanted(args: argparse.Namespace, periods: list[Period]) -> Period:
 
 
 def _write(path: Path, structure: Structure, stream: Stream) -> None:
-    if not any(isinstance(reading, Block) for reading in stream.readings()):
+    if not any(reading.quantity == "acceleration" for reading in stream.readings()):
         raise InputError("no samples of that period are stored; without --out, the kept periods are listed")
     sensors = tuple(replace(sensor, id=_column(sensor.id)) for sensor in structure.sensors)
 
@@ -68,7 +68,7 @@ def _on_grid(structure: Structure, stream: Stream) -> Iterator[Reading]:
     """The temperatures come last, so that the file starts with its first sample."""
     temperatures, fs = [], structure.sample_rate_hz
     for item in aligned(structure, stream):
-        if isinstance(item, Hop):
+        if item.quantity == "acceleration":
             for sensor, values in zip(structure.sensor_ids, item.values.T, strict=True):
                 yield Block(sensor, item.end_ns - round(len(values) * NS / fs), fs, values)
         else:

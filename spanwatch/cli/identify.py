@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from spanwatch.cli.common import print_json
+from spanwatch.cli.recording import add_recording_arguments, chosen_recording
 from spanwatch.errors import InputError
-from spanwatch.formats.recordings import Recording, open_recording
+from spanwatch.formats.recordings import Recording
 from spanwatch.modal.identify import identify_chunks
 from spanwatch.modal.results import Identification
 from spanwatch.modal.sums import MIN_SAMPLES
@@ -16,25 +17,14 @@ _SHAPE_ENTRIES = 10  # more would not fit a line; --json and --plot have them al
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="CSV, NPY, MAT, HDF5, TDMS, UFF or miniSEED")
-    parser.add_argument("--fs", type=float, metavar="HZ", help="the sample rate, where the file states none")
-    parser.add_argument(
-        "--channels",
-        nargs="+",
-        metavar="NAME",
-        help="names, patterns such as 'Acc*', or positions from 1; default: the accelerations",
-    )
-    parser.add_argument(
-        "--no-timestamps", action="store_true", help="ignore the file's times and rate, and go by --fs"
-    )
+    add_recording_arguments(parser)
     parser.add_argument("--method", choices=("era", "ssi"), default="ssi", help="default: ssi")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the diagram and the shapes")
     parser.add_argument("--rejected", action="store_true", help="say why recurring poles were rejected")
 
 
 def run(args: argparse.Namespace) -> None:
-    channels = [name.strip() for names in args.channels or () for name in names.split(",") if name.strip()]
-    recording = open_recording(args.file, fs=args.fs, channels=channels, timestamps=not args.no_timestamps)
+    recording = chosen_recording(args)
     if recording.length < MIN_SAMPLES:
         raise InputError(
             f"{args.file}: {recording.length} samples are too few, at least {MIN_SAMPLES} are needed"

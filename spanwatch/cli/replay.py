@@ -2,14 +2,12 @@
 
 import argparse
 import time
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from spanwatch.cli.common import parse_time, print_json, require_simulated, selected
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
-from spanwatch.samples import NS, Block, Reading, Stream
+from spanwatch.samples import NS, Stream
 from spanwatch.simulator.publisher import publish
 
 
@@ -32,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         hop_ns = round(structure.hop_s * NS)
         start_ns = (time.time_ns() - sum(lengths_ns)) // hop_ns * hop_ns
     for stream, length_ns in zip(recordings, lengths_ns, strict=True):
-        readings = stream.readings() if stream.timed else _shifted(stream, start_ns)
+        readings = (reading.shifted(0 if stream.timed else start_ns) for reading in stream.readings())
         publish(config.mqtt.url, structure, readings, args.speed)
         start_ns += length_ns
         if args.json:
@@ -42,12 +40,4 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _end_ns(stream: Stream) -> int:
-    return max((block.end_ns for block in stream.readings() if isinstance(block, Block)), default=0)
-
-
-def _shifted(stream: Stream, by_ns: int) -> Iterator[Reading]:
-    for reading in stream.readings():
-        if isinstance(reading, Block):
-            yield replace(reading, start_ns=reading.start_ns + by_ns)
-        else:
-            yield replace(reading, time_ns=reading.time_ns + by_ns)
+    return max((block.end_ns for block in stream.readings() if block.quantity == "acceleration"), default=0)

@@ -11,9 +11,9 @@ from spanwatch.errors import InputError
 from spanwatch.files import replacing
 from spanwatch.report.period import period_report
 from spanwatch.report.table import write_results
-from spanwatch.report.wording import clock_time, iso_time
 from spanwatch.samples import DAY_S, NS
 from spanwatch.store.store import Store
+from spanwatch.wording import clock_time, iso_time
 
 USUAL_NS = 30 * DAY_S * NS
 

@@ -4,12 +4,13 @@ import argparse
 import sys
 import time
 
+from spanwatch.alerts.policy import DAEMON
+from spanwatch.alerts.wording import alert_text, verdict
 from spanwatch.cli.common import chosen, print_json
-from spanwatch.monitor.alerts import DAEMON
 from spanwatch.report.documents import status_document
 from spanwatch.report.status import Status, status_of
-from spanwatch.report.wording import alert_text, clock_time, duration, verdict
 from spanwatch.store.store import Store
+from spanwatch.wording import clock_time, duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

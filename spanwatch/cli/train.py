@@ -6,18 +6,18 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from spanwatch.cli.cases import read_modes, read_recordings
 from spanwatch.cli.common import add_cluster_arguments, chosen, print_json, selected
+from spanwatch.commissioning.cases import read_modes, read_recordings
+from spanwatch.commissioning.files import baseline_path, model_path
 from spanwatch.config import Config, Structure
+from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.fleet import Cluster, train_fleet
-from spanwatch.models.baseline import Baseline
-from spanwatch.models.cases import Cases
 from spanwatch.models.classes import CLASSES
 from spanwatch.models.model import Model
 from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, Limit, blind_spots, limits_by_kind
-from spanwatch.report.wording import percent
-from spanwatch.store.commissioning import baseline_path, model_path
+from spanwatch.structures.cases import Cases
+from spanwatch.wording import percent
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -123,7 +123,7 @@ def _print_deck(elements: list[Limit], supports: list[Limit]) -> None:
     blind = [f"from {start:.1f} to {end:.1f} m" for start, end in blind_spots(elements)]
     if blind:
         print(f"Blind to a loss of {BLIND_LOSS:.0%} over {BLIND_M:g} m {', '.join(blind)}.")
-    unseen = [f"{s.site.name} being {s.site.kind.split()[0]}" for s in supports if s.severity is None]
+    unseen = [f"{s.site.name} being {s.site.damage_word}" for s in supports if s.severity is None]
     if unseen:
         print(f"Blind to {', '.join(unseen)}.")
     if not blind and not unseen:

@@ -5,9 +5,9 @@ from itertools import groupby
 from pathlib import Path
 
 from spanwatch.cli.common import print_json
+from spanwatch.detection.trend import trend
 from spanwatch.errors import InputError
 from spanwatch.formats.table import read_table
-from spanwatch.models.trend import trend
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,1 +1,1 @@
-"""The service: MQTT intake, InfluxDB, notifications and HTTP."""
+"""The service's threads."""

@@ -8,11 +8,11 @@ from threading import Event
 
 from threadpoolctl import threadpool_limits
 
+from spanwatch.alerts.policy import Notice
 from spanwatch.config import Config
-from spanwatch.daemon.health import Health
-from spanwatch.daemon.metrics import Metrics
 from spanwatch.daemon.watch import Watch
-from spanwatch.monitor.alerts import Notice
+from spanwatch.outputs.health import Health
+from spanwatch.outputs.metrics import Metrics
 from spanwatch.store.journal import Entry
 from spanwatch.store.store import Store
 

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from threading import Event
 
+from spanwatch.alerts.policy import DAEMON, DISK, Alert, Notice
 from spanwatch.config import Config
-from spanwatch.daemon.delivery import Undelivered
-from spanwatch.daemon.disk import Disk, is_write_failure
-from spanwatch.daemon.metrics import Metrics
-from spanwatch.daemon.notify import Recipient
-from spanwatch.monitor.alerts import DAEMON, DISK, Alert, Notice
 from spanwatch.monitor.assessment import Assessment, Finding
+from spanwatch.outputs.delivery import Undelivered
+from spanwatch.outputs.metrics import Metrics
+from spanwatch.outputs.notify import Recipient
+from spanwatch.store.disk import Disk, is_write_failure
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)

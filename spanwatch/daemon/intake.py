@@ -15,10 +15,10 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from spanwatch.config import Config
-from spanwatch.daemon.health import Health
-from spanwatch.daemon.metrics import Metrics
 from spanwatch.formats.payloads import MAX_BYTES, BadMessage, Decoder
 from spanwatch.mqtt import prepare
+from spanwatch.outputs.health import Health
+from spanwatch.outputs.metrics import Metrics
 from spanwatch.samples import DAY_S, Reading
 from spanwatch.store.store import Store
 

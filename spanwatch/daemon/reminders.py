@@ -6,9 +6,9 @@ from threading import Event
 
 from msgspec.structs import replace
 
+from spanwatch.alerts.policy import DAEMON, Alert, Notice
 from spanwatch.config import Config
-from spanwatch.daemon.disk import Disk
-from spanwatch.monitor.alerts import DAEMON, Alert, Notice
+from spanwatch.store.disk import Disk
 from spanwatch.store.store import Store
 
 ROUND_S = 5.0

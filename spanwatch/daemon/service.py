@@ -13,18 +13,18 @@ from typing import Self
 
 from spanwatch.config import Config
 from spanwatch.daemon.analysis import Analysis
-from spanwatch.daemon.delivery import Destination, deliver
-from spanwatch.daemon.disk import Disk
-from spanwatch.daemon.health import Health
-from spanwatch.daemon.heartbeat import heartbeat_url, ping, tell_systemd
 from spanwatch.daemon.housekeeping import Housekeeping
-from spanwatch.daemon.influx import Influx
 from spanwatch.daemon.intake import Intake
-from spanwatch.daemon.metrics import Metrics
-from spanwatch.daemon.notify import recipients
 from spanwatch.daemon.reminders import Reminders
-from spanwatch.daemon.states import publish_states
 from spanwatch.daemon.web import Web
+from spanwatch.outputs.delivery import Destination, deliver
+from spanwatch.outputs.health import Health
+from spanwatch.outputs.heartbeat import heartbeat_url, ping, tell_systemd
+from spanwatch.outputs.influx import Influx
+from spanwatch.outputs.metrics import Metrics
+from spanwatch.outputs.notify import recipients
+from spanwatch.outputs.states import publish_states
+from spanwatch.store.disk import Disk
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)

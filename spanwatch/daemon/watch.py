@@ -8,17 +8,17 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from spanwatch.alerts.notification import notification
+from spanwatch.alerts.policy import Notice
+from spanwatch.commissioning.files import baseline_path, load_commissioning, model_path
 from spanwatch.config import Config, Structure
-from spanwatch.daemon.health import FLOW_S, Health
-from spanwatch.daemon.metrics import QUIET_S, Metrics
-from spanwatch.daemon.pipeline import Pipeline
-from spanwatch.monitor.alerts import Notice
 from spanwatch.monitor.assessment import Assessment, Finding, State
 from spanwatch.monitor.monitor import Monitor
-from spanwatch.report.notification import notification
+from spanwatch.outputs.health import FLOW_S, Health
+from spanwatch.outputs.metrics import QUIET_S, Metrics
 from spanwatch.samples import NS
-from spanwatch.store.commissioning import baseline_path, load_commissioning, model_path
 from spanwatch.store.journal import Entry
+from spanwatch.store.pipeline import Pipeline
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)

@@ -14,11 +14,11 @@ from urllib.parse import parse_qsl
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from spanwatch.alerts.policy import DAEMON
 from spanwatch.config import Config
-from spanwatch.daemon.health import Health
-from spanwatch.daemon.metrics import Metrics
-from spanwatch.monitor.alerts import DAEMON
 from spanwatch.monitor.assessment import Level
+from spanwatch.outputs.health import Health
+from spanwatch.outputs.metrics import Metrics
 from spanwatch.report.page import status_page
 from spanwatch.report.status import status_of
 from spanwatch.store.store import Store

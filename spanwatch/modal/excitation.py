@@ -89,8 +89,7 @@ def scrambled(values: Array) -> Array:
 
 def weight_of(power: Array | float) -> Array:
     """Steeper than the inverse, since a vehicle biases the samples under it as well as adding noise."""
-    weight: Array = 1 / (power * np.sqrt(power))
-    return weight
+    return np.asarray(1 / (power * np.sqrt(power)))
 
 
 def weights(frames: Array, whitener: Array, horizon: int) -> Array:

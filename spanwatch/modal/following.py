@@ -37,6 +37,15 @@ class Setup:
         )
 
 
+@dataclass(frozen=True)
+class Tracks:
+    """Where the followed modes have lately been, and how the sensors are thought to be wired."""
+
+    frequency_hz: Array
+    shapes: Array  # modes × sensors, complex
+    wiring: Array  # channels × sensors
+
+
 class _Held(NamedTuple):
     scope: object
     subspace: Subspace
@@ -50,6 +59,14 @@ class Follower:
         self.wiring = np.eye(len(setup.scale))  # channels × sensors
         self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
         self._held: dict[int, _Held] = {}  # by level
+
+    @property
+    def tracks(self) -> Tracks:
+        return Tracks(self._tracker.hz.copy(), self._tracker.shapes.copy(), self.wiring)
+
+    def resume(self, tracks: Tracks) -> None:
+        self._tracker.hz, self._tracker.shapes = tracks.frequency_hz.copy(), tracks.shapes.copy()
+        self.wiring = tracks.wiring
 
     def find(self, sums: Array, band: Band, sensors: Array, scope: object = None) -> Found | None:
         """One band's modes. Windows of one `scope` are so alike that they share a factorisation."""

@@ -81,7 +81,7 @@ def _finish(
     candidates = selection.without_forced(candidates, skews_s)
     modes = Estimates.joined([c.estimate for c in candidates if not c.reason])
     names = np.array(survey.names)[survey.used].tolist()
-    clear = (np.abs(modes.shapes) > 3 * spread_of(modes.shape_pull)).any(axis=0)
+    clear = (np.abs(modes.shapes) > 3 * spread_of(modes.shape_influence)).any(axis=0)
     faults = [
         Fault(names[i], "skew", f"its clock is off by {1000 * skews_s[i]:+.1f} ms, which was corrected")
         for i in np.flatnonzero(skews_s)

@@ -60,41 +60,43 @@ class Poles:
 
 @dataclass(frozen=True)
 class Estimates:
-    """Chosen poles, and how far each group of the data moves them: a jackknife, to first order."""
+    """Chosen poles, and each group's influence on them: the infinitesimal jackknife (Efron, 1982)."""
 
     s: Array  # modes
     shapes: Array  # modes × channels, complex
-    s_pull: Array  # groups × modes
-    shape_pull: Array  # groups × modes × channels
+    s_influence: Array  # groups × modes
+    shape_influence: Array  # groups × modes × channels
     share: Array  # groups × modes: each group's part in the estimate
 
     @property
     def spread(self) -> Array:
         """Each pole's standard deviation, in radians per second."""
-        spread: Array = spread_of(self.s_pull) * 0.5**0.5
+        spread: Array = spread_of(self.s_influence) * 0.5**0.5
         return spread
 
     def subset(self, modes: Array | slice) -> Estimates:
         return Estimates(
             self.s[modes],
             self.shapes[modes],
-            self.s_pull[:, modes],
-            self.shape_pull[:, modes],
+            self.s_influence[:, modes],
+            self.shape_influence[:, modes],
             self.share[:, modes],
         )
 
     def scaled(self, factors: Array) -> Estimates:
         """With the shapes multiplied, channel by channel."""
-        return Estimates(self.s, self.shapes * factors, self.s_pull, self.shape_pull * factors, self.share)
+        return Estimates(
+            self.s, self.shapes * factors, self.s_influence, self.shape_influence * factors, self.share
+        )
 
     def moved(self, s: Array, shapes: Array) -> Estimates:
         """The same modes, as sure as they were, after a slight change. A shape has no scale of its own."""
         scale = np.vecdot(self.shapes, shapes) / np.vecdot(self.shapes, self.shapes)
-        return Estimates(s, shapes, self.s_pull, self.shape_pull * scale[:, None], self.share)
+        return Estimates(s, shapes, self.s_influence, self.shape_influence * scale[:, None], self.share)
 
     def mapped(self, matrix: Array) -> Estimates:
         """With the shapes taken to other channels by `matrix`, old × new."""
-        return replace(self, shapes=self.shapes @ matrix, shape_pull=self.shape_pull @ matrix)
+        return replace(self, shapes=self.shapes @ matrix, shape_influence=self.shape_influence @ matrix)
 
     @staticmethod
     def joined(parts: Sequence[Estimates]) -> Estimates:
@@ -103,15 +105,15 @@ class Estimates:
         return Estimates(
             np.concatenate([part.s for part in parts]),
             np.concatenate([part.shapes for part in parts]),
-            np.concatenate([part.s_pull for part in parts], axis=1),
-            np.concatenate([part.shape_pull for part in parts], axis=1),
+            np.concatenate([part.s_influence for part in parts], axis=1),
+            np.concatenate([part.shape_influence for part in parts], axis=1),
             np.concatenate([part.share for part in parts], axis=1),
         )
 
 
-def spread_of(pulls: Array) -> Array:
-    """The standard deviation that the groups' pulls add up to."""
-    spread: Array = np.sqrt(np.square(np.abs(pulls)).sum(axis=0))
+def spread_of(influences: Array) -> Array:
+    """The standard deviation that the groups' influences add up to."""
+    spread: Array = np.sqrt(np.square(np.abs(influences)).sum(axis=0))
     return spread
 
 
@@ -192,16 +194,16 @@ class Realisation:
         share = (present @ left[chosen, :, None])[..., 0]
         gaps = z[:, None] - poles.z
         gaps[modes, chosen] = np.inf
-        shape_pull = decays[:, :, 0] + misfit @ (poles.shapes / gaps[..., None]).astype(np.complex64)
-        shape_pull = shape_pull - share[..., None] * poles.shapes[chosen, None]
-        s_pull = misfit[modes, :, chosen] / z[:, None] * poles.fs
+        shape_influence = decays[:, :, 0] + misfit @ (poles.shapes / gaps[..., None]).astype(np.complex64)
+        shape_influence = shape_influence - share[..., None] * poles.shapes[chosen, None]
+        s_influence = misfit[modes, :, chosen] / z[:, None] * poles.fs
         leverage = (1 - np.minimum(np.maximum(share.real, 0), 0.95)) ** -0.5
 
         return Estimates(
             poles.s[chosen],
             poles.shapes[chosen],
-            (s_pull * leverage).T,
-            (shape_pull * leverage[..., None]).transpose(1, 0, 2),
+            (s_influence * leverage).T,
+            (shape_influence * leverage[..., None]).transpose(1, 0, 2),
             share.real.T,
         )
 

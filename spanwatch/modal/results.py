@@ -1,6 +1,8 @@
 """What an identification returns."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
 
@@ -18,12 +20,36 @@ class Mode(Struct, frozen=True):
     shape_sd: tuple[float, ...]
 
 
+FaultKind = Literal[
+    "dead", "gap", "stuck", "clipping", "spikes", "offset", "drift", "excluded", "no modes",
+    "gain", "polarity", "swap", "skew", "noise", "inconsistent",
+]  # fmt: skip
+
+
 class Fault(Struct, frozen=True):
     """Trouble with one sensor's signal."""
 
     sensor: str
-    kind: str
+    kind: FaultKind
     detail: str = ""
+
+
+class Spurious(StrEnum):
+    """Why a pole is no mode. The value is what users read."""
+
+    NOISE = "no stronger than the noise"
+    UNSTABLE = "present at too few model orders"
+    OVERDAMPED = "too damped for a structure"
+    UNDAMPED = "undamped: a harmonic of a machine"
+    VAGUE_DAMPING = "its damping cannot be told from zero"
+    STEADY = "steady in size: a harmonic of a machine"
+    NO_PEAK = "no peak in the spectrum"
+    ECHO = "a vague echo of the mode beside it"
+    TOO_STEEP = "its flanks are too steep for a resonance: a peak of the load"
+    FAINT = "40 dB below a higher mode: a peak of the load"
+    TRAVELLING = "its shape travels: a peak of a moving load"
+    REPEATED_SHAPE = "it has the shape of the mode above: a peak of the load"
+    BESIDE_LOAD = "it is part of a peak of the load"
 
 
 class Rejection(Struct, frozen=True):
@@ -31,7 +57,7 @@ class Rejection(Struct, frozen=True):
 
     frequency_hz: float
     damping_ratio: float
-    reason: str
+    reason: Spurious
 
 
 @dataclass(frozen=True)

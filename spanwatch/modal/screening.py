@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.modal.results import Fault
+from spanwatch.modal.results import Fault, FaultKind
 from spanwatch.samples import Array
 
 RUN = 32  # samples are judged in runs of this length
 TOWERING = 6  # times the samples around it: a spike
 DEAD = 0.99  # the share of its samples that a dead channel lacks
-TROUBLES = ("gap", "stuck", "clipping", "spikes")
+TROUBLES: tuple[FaultKind, ...] = ("gap", "stuck", "clipping", "spikes")
 WORDING = ("missing", "frozen at one value", "at the end of the sensor's range", "isolated spikes")
 
 

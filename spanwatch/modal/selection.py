@@ -7,6 +7,7 @@ import numpy as np
 
 from spanwatch.modal.bands import Band
 from spanwatch.modal.realisation import MAX_ORDER, Estimates, Poles, Realisation
+from spanwatch.modal.results import Spurious
 from spanwatch.modal.shapes import collinearity, mac
 from spanwatch.modal.spectrum import Spectrum
 from spanwatch.modal.subspace import Subspace
@@ -14,8 +15,8 @@ from spanwatch.samples import Array
 
 ORDERS = 7
 MIN_DAMPING, HEAVY_DAMPING, MAX_DAMPING = 0.0005, 0.07, 0.15
-CLEAR = 0.2  # the doubt in a damping that is well known
-TOO_STEEP = "its flanks are too steep for a resonance: a peak of the load"
+CLEAR = 0.2  # the relative standard deviation of a damping that is well known
+LOAD_PEAKS = {Spurious.TOO_STEEP, Spurious.FAINT, Spurious.TRAVELLING, Spurious.REPEATED_SHAPE}
 FLANKS = np.arange(-5.0, 6.0)  # in half-power half-widths
 
 
@@ -27,7 +28,7 @@ class Candidate:
     estimate: Estimates  # of this pole alone
     strength: float
     members: Array  # its frequency in Hz and the order, for each order that has it
-    reason: str = ""
+    reason: Spurious | None = None
     height: float = 0.0  # of its spectral peak
     steepness: float = 1.0  # of that peak's flanks
 
@@ -49,11 +50,11 @@ class Candidate:
         return -self.s.real / abs(self.s)
 
     @cached_property
-    def damping_doubt(self) -> float:
+    def relative_decay_sd(self) -> float:
         """The pole's standard deviation, as a part of its rate of decay."""
         return float(self.estimate.spread[0] / (abs(self.s.real) + 1e-30))
 
-    def rejected(self, reason: str) -> Candidate:
+    def rejected(self, reason: Spurious | None) -> Candidate:
         """Unchanged, if there is no reason."""
         return replace(self, reason=reason) if reason else self
 
@@ -134,38 +135,38 @@ def judged(candidates: list[Candidate], spectrum: Spectrum) -> list[Candidate]:
     judged = [c for c in candidates if c.reason]
     for candidate, height, is_flat in zip(hopeful, power[:, middle], flat, strict=True):
         steepness = spectrum.steepness(candidate.frequency_hz)
-        reason = "no peak in the spectrum" if is_flat else TOO_STEEP if steepness > 50 else ""
+        reason = Spurious.NO_PEAK if is_flat else Spurious.TOO_STEEP if steepness > 50 else None
         judged.append(replace(candidate, reason=reason, height=height, steepness=steepness))
     return judged
 
 
-def _against_pole(candidate: Candidate) -> str:
+def _against_pole(candidate: Candidate) -> Spurious | None:
     # In a short record even the clearest pole is little stronger than the noise, but the groups agree on it.
-    if candidate.strength < (1.0 if candidate.damping_doubt < CLEAR else 1.5):
-        return "no stronger than the noise"
+    if candidate.strength < (1.0 if candidate.relative_decay_sd < CLEAR else 1.5):
+        return Spurious.NOISE
     if len(candidate.members) <= ORDERS // 2:
-        return "present at too few model orders"
+        return Spurious.UNSTABLE
     if candidate.damping_ratio > MAX_DAMPING:
-        return "too damped for a structure"
+        return Spurious.OVERDAMPED
     if candidate.damping_ratio < MIN_DAMPING:
-        return "undamped: a harmonic of a machine"
-    if candidate.damping_doubt > 0.6:
-        return "its damping cannot be told from zero"
-    return ""
+        return Spurious.UNDAMPED
+    if candidate.relative_decay_sd > 0.6:
+        return Spurious.VAGUE_DAMPING
+    return None
 
 
-def _against_line(candidate: Candidate, spectrum: Spectrum, machines_hz: list[float]) -> str:
+def _against_line(candidate: Candidate, spectrum: Spectrum, machines_hz: list[float]) -> Spurious | None:
     """Noise can lend a harmonic some damping. A line that has a pole of its own says nothing of another."""
     hz = candidate.frequency_hz
     unexplained = all(abs(hz - line_hz) > 2 * spectrum.hz[1] for line_hz in machines_hz)
     unresolved = -candidate.s.real / (2 * np.pi) < 3 * spectrum.hz[1]
     steady = (
         unexplained
-        and candidate.damping_doubt > CLEAR
+        and candidate.relative_decay_sd > CLEAR
         and unresolved
         and spectrum.is_steady(candidate.shape, hz)
     )
-    return "steady in size: a harmonic of a machine" if steady else ""
+    return Spurious.STEADY if steady else None
 
 
 def distinct(candidates: list[Candidate]) -> list[Candidate]:
@@ -190,8 +191,8 @@ def without_echoes(candidates: list[Candidate]) -> list[Candidate]:
     apart = np.abs(s.imag - s.imag[:, None]) / -(s.real + s.real[:, None])
     alike, vaguer = mac(estimates.shapes, estimates.shapes), spread[:, None] / spread
     echoes = ((alike > 0.8) & (((apart < 1.5) & (vaguer > 2.5)) | ((apart < 0.5) & (vaguer > 1)))).any(axis=1)
-    reason = "a vague echo of the mode beside it"
-    return [c.rejected(reason if c.s in s[echoes] else "") for c in candidates]
+    reason = Spurious.ECHO
+    return [c.rejected(reason if c.s in s[echoes] else None) for c in candidates]
 
 
 def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidate]:
@@ -210,20 +211,20 @@ def without_forced(candidates: list[Candidate], skews_s: Array) -> list[Candidat
         )
         above = stronger > 30
         if stronger.max() > 1e4:
-            reasons[low.s] = "40 dB below a higher mode: a peak of the load"
+            reasons[low.s] = Spurious.FAINT
         elif above.any() and low.steepness > 6:
-            reasons[low.s] = TOO_STEEP
+            reasons[low.s] = Spurious.TOO_STEEP
         elif above.any() and standing[i] < 0.7:
-            reasons[low.s] = "its shape travels: a peak of a moving load"
+            reasons[low.s] = Spurious.TRAVELLING
         elif resolved and (above & np.minimum.accumulate(alike[i, i:] > 0.85)).any():
-            reasons[low.s] = "it has the shape of the mode above: a peak of the load"
+            reasons[low.s] = Spurious.REPEATED_SHAPE
         elif above.any():
             weak.append(low)
-    loads = [c.frequency_hz for c in candidates if reasons.get(c.s, c.reason).endswith("load")]
+    loads = [c.frequency_hz for c in candidates if reasons.get(c.s, c.reason) in LOAD_PEAKS]
     for low in weak:
         if any(abs(hz / low.frequency_hz - 1) < 0.15 for hz in loads):
-            reasons[low.s] = "it is part of a peak of the load"
-    return [c.rejected(reasons.get(c.s, "")) for c in candidates]
+            reasons[low.s] = Spurious.BESIDE_LOAD
+    return [c.rejected(reasons.get(c.s)) for c in candidates]
 
 
 def _same(first: Candidate, second: Candidate) -> bool:

@@ -25,12 +25,12 @@ def collinearity(shapes: Array) -> Array:
     return ratio**2
 
 
-def aligned(shapes: Array, pulls: Array, toward: Array) -> tuple[Array, Array]:
-    """Scale and turn each complex shape, and its pulls, so that its part along real `toward` equals that."""
+def aligned(shapes: Array, influences: Array, toward: Array) -> tuple[Array, Array]:
+    """Normalise each complex shape and its influences, so that it projects exactly onto real `toward`."""
     gauge = toward / ((toward**2).sum(axis=1, keepdims=True) + 1e-300)
     scale = (shapes * gauge).sum(axis=1, keepdims=True)
-    shapes, pulls = shapes / scale, pulls / scale
-    return shapes, pulls - shapes * (pulls * gauge).sum(axis=-1, keepdims=True)
+    shapes, influences = shapes / scale, influences / scale
+    return shapes, influences - shapes * (influences * gauge).sum(axis=-1, keepdims=True)
 
 
 def nearest_real(shapes: Array) -> Array:
@@ -41,10 +41,10 @@ def nearest_real(shapes: Array) -> Array:
 
 
 def describe(modes: Estimates) -> tuple[Mode, ...]:
-    """Continuous poles and complex shapes, with each group's pull on them, as real modes."""
-    s, omega, relative = modes.s, np.abs(modes.s), modes.s_pull / modes.s
-    shapes, shape_pull = (
-        part.real for part in aligned(modes.shapes, modes.shape_pull, nearest_real(modes.shapes))
+    """Continuous poles and complex shapes, with each group's influence on them, as real modes."""
+    s, omega, relative = modes.s, np.abs(modes.s), modes.s_influence / modes.s
+    shapes, shape_influence = (
+        part.real for part in aligned(modes.shapes, modes.shape_influence, nearest_real(modes.shapes))
     )
     numbers = (
         omega / (2 * np.pi),
@@ -55,7 +55,7 @@ def describe(modes: Estimates) -> tuple[Mode, ...]:
     rows = zip(
         np.transpose(numbers).tolist(),
         shapes.tolist(),
-        spread_of(shape_pull).tolist(),
+        spread_of(shape_influence).tolist(),
         strict=True,
     )
     return tuple(
@@ -73,7 +73,7 @@ def clock_skews(modes: Estimates) -> Array:
     skews = np.zeros(shapes.shape[1])
     if len(omega) < 2 or shapes.shape[1] < 3:
         return skews
-    sure = np.abs(shapes) ** 2 / (np.abs(shapes) ** 2 + (10 * spread_of(modes.shape_pull)) ** 2 + 1e-300)
+    sure = np.abs(shapes) ** 2 / (np.abs(shapes) ** 2 + (10 * spread_of(modes.shape_influence)) ** 2 + 1e-300)
     for _ in range(shapes.shape[1] // 2):
         doubled = sure * np.exp(2j * (np.angle(shapes) + omega[:, None] * skews))
         others = doubled.sum(axis=1, keepdims=True) - doubled

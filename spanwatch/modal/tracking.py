@@ -14,7 +14,7 @@ SHAPE_SLACK = 0.25  # ...this loss of MAC
 MAX_COST = 3.0
 MARGIN = 0.1  # by which the best pairing must beat an exchange of two modes
 REWIRED_COST = 1.0
-FOLLOWING = 0.2  # how far a track moves towards each new sighting
+FOLLOWING = 0.2  # how far a track moves towards each new estimate
 
 
 def _costs(known_hz: Array, known_shapes: Array, hz: Array, shapes: Array) -> Array:
@@ -50,12 +50,12 @@ class Tracker:
 
     def __init__(self, hz: Array, shapes: Array) -> None:
         self._first = hz, shapes
-        self._hz, self._shapes = hz.copy(), shapes.astype(complex)
+        self.hz, self.shapes = hz.copy(), shapes.astype(complex)
 
     def costs(self, hz: Array, shapes: Array, channels: Array | slice = slice(None)) -> Array:
         """Tracks × new modes. Only `channels` are compared."""
         seen, (first_hz, first_shapes) = shapes[:, channels], self._first
-        lately = _costs(self._hz, self._shapes[:, channels], hz, seen)
+        lately = _costs(self.hz, self.shapes[:, channels], hz, seen)
         if lately.min(axis=1).max(initial=0) < MARGIN / 2:  # too near to be bettered
             return lately
         cost: Array = np.minimum(lately, _costs(first_hz, first_shapes[:, channels], hz, seen))
@@ -64,29 +64,29 @@ class Tracker:
     def match(self, hz: Array, shapes: Array, channels: Array) -> Array:
         """For each track, the new mode that continues it, or -1. The sensors may have been rewired."""
         if not len(hz):
-            return np.full(len(self._hz), -1)
+            return np.full(len(self.hz), -1)
         cost = self.costs(hz, shapes, channels)
         if cost.min(axis=1).max() < REWIRED_COST:
             return assign(cost)
         first_shapes, seen = self._first[1][:, channels], shapes[:, channels]
         # Crossed cables or a reversed sensor spoil the shapes, but leave their sizes and the frequencies.
         sizes = mac(np.sort(np.abs(first_shapes)), np.sort(np.abs(seen)))
-        rewired = REWIRED_COST + np.abs(np.log(hz / self._hz[:, None])) / 0.03 + (1 - sizes) / SHAPE_SLACK
+        rewired = REWIRED_COST + np.abs(np.log(hz / self.hz[:, None])) / 0.03 + (1 - sizes) / SHAPE_SLACK
         return assign(np.minimum(cost, rewired))
 
     def follow(self, tracks: Array, hz: Array, shapes: Array) -> None:
-        """Move `tracks` towards their new sightings."""
-        known = self._shapes[tracks]
+        """Move `tracks` towards their new estimates."""
+        known = self.shapes[tracks]
         fit = (shapes.conj() * known).sum(axis=1) / (np.abs(shapes) ** 2).sum(axis=1)
         moved = known + FOLLOWING * (shapes * fit[:, None] - known)
-        self._shapes[tracks] = moved / np.linalg.norm(moved, axis=1, keepdims=True)
-        self._hz[tracks] += FOLLOWING * (hz - self._hz[tracks])
+        self.shapes[tracks] = moved / np.linalg.norm(moved, axis=1, keepdims=True)
+        self.hz[tracks] += FOLLOWING * (hz - self.hz[tracks])
 
     def add(self, hz: Array, shapes: Array) -> Array:
         """Start new tracks, and return their numbers."""
         self._first = np.append(self._first[0], hz), np.concatenate([self._first[1], shapes])
-        self._hz, self._shapes = np.append(self._hz, hz), np.concatenate([self._shapes, shapes])
-        return np.arange(len(self._hz) - len(hz), len(self._hz))
+        self.hz, self.shapes = np.append(self.hz, hz), np.concatenate([self.shapes, shapes])
+        return np.arange(len(self.hz) - len(hz), len(self.hz))
 
 
 def track(series: Sequence[tuple[Array, Array]]) -> list[Array]:
@@ -94,15 +94,15 @@ def track(series: Sequence[tuple[Array, Array]]) -> list[Array]:
 
     A mode like no known one starts a new identity. One that could be either of two gets -1.
     """
-    tracker, identities, sightings = None, [], np.zeros(0)
+    tracker, identities, times_seen = None, [], np.zeros(0)
     for hz, shapes in series:
         numbers = np.full(len(hz), -1)
         if tracker is None and len(hz):
             tracker = Tracker(hz[:0], shapes[:0])
         if tracker and len(hz):
             cost = tracker.costs(hz, shapes)
-            # A track that one odd sighting started must not steal from an established one.
-            youth = np.minimum(0.3 * np.log(sightings.max(initial=1) / sightings), 1)
+            # A track that one odd estimate started must not steal from an established one.
+            youth = np.minimum(0.3 * np.log(times_seen.max(initial=1) / times_seen), 1)
             matched = assign(
                 np.where(cost < MAX_COST, np.minimum(cost + youth[:, None], MAX_COST - 0.01), cost)
             )
@@ -111,7 +111,7 @@ def track(series: Sequence[tuple[Array, Array]]) -> list[Array]:
             tracker.follow(tracks, hz[matched[tracks]], shapes[matched[tracks]])
             new = cost.min(axis=0, initial=np.inf) >= MAX_COST
             numbers[new] = tracker.add(hz[new], shapes[new])
-            sightings[tracks] += 1
-            sightings = np.append(sightings, np.ones(new.sum()))
+            times_seen[tracks] += 1
+            times_seen = np.append(times_seen, np.ones(new.sum()))
         identities.append(numbers)
     return identities

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.modal import bands, screening
-from spanwatch.modal.following import Follower, Setup
+from spanwatch.modal.following import Follower, Setup, Tracks
 from spanwatch.modal.realisation import Estimates, Method
 from spanwatch.modal.results import Fault, Mode
 from spanwatch.modal.shapes import describe
@@ -17,7 +17,7 @@ OUTAGE = 1 / 16  # of a window: a sensor that spoils the hops for this long is l
 
 
 @dataclass(frozen=True)
-class Sighting:
+class WindowModes:
     """The modes in one window."""
 
     tracks: Array  # which of the setup's modes were found
@@ -51,7 +51,7 @@ class Window:
         self._level = np.zeros((hops, sensors), np.float32)
         self._hop_samples = round(fs * hop_s)
         self.first = self.last = -1
-        self._sighted: tuple[Sighting | None] | None = None  # the whole window's, until it moves
+        self._identified: tuple[WindowModes | None] | None = None  # the whole window's, until it moves
 
     @property
     def seconds(self) -> float:
@@ -102,27 +102,38 @@ class Window:
             self.filled[slot] = self._out[slot] = self._counts[slot] = 0
             for band in self._bands:
                 band.forget(old)
-        self.first, self._sighted = max(self.first, hop), None
+        self.first, self._identified = max(self.first, hop), None
 
     def rewire(self, wiring: Array) -> bool:
         """Recognise the modes through `wiring`, channels × sensors. Returns whether that is new."""
         if np.abs(wiring - self._follower.wiring).max() < 0.2:
             return False
-        self._follower.wiring, self._sighted = wiring, None
+        self._follower.wiring, self._identified = wiring, None
         return True
 
-    def sight(self, first: int | None = None) -> Sighting | None:
+    def identify(self, first: int | None = None) -> WindowModes | None:
         """The known modes in the whole window, or from the group of hop `first` on; None if none is found."""
         if first is not None:
-            return self._sight(first)
-        if self._sighted is None:
-            sighting = self._sight(self.first)
-            if sighting and sighting.sensors.all():
-                self._follower.follow(sighting.tracks, sighting.modes)
-            self._sighted = (sighting,)
-        return self._sighted[0]
+            return self._identify(first)
+        if self._identified is None:
+            self._identified = (self._identify(self.first),)
+        return self._identified[0]
 
-    def _sight(self, first: int) -> Sighting | None:
+    def follow(self, observed: WindowModes) -> None:
+        """From now on, seek the modes nearer to where the whole window has just shown them."""
+        if observed.sensors.all():
+            self._follower.follow(observed.tracks, observed.modes)
+
+    @property
+    def tracks(self) -> Tracks:
+        """All that a window which is filled again with the same hops would not know."""
+        return self._follower.tracks
+
+    def resume(self, tracks: Tracks) -> None:
+        self._follower.resume(tracks)
+        self._identified = None
+
+    def _identify(self, first: int) -> WindowModes | None:
         slots = np.arange(first, self.last + 1) % self._length
         sensors: Array = ~np.any(self._out[slots], axis=0)
         seconds = np.count_nonzero(self.filled[slots]) * self._hop_s
@@ -142,7 +153,7 @@ class Window:
         tracks, modes = np.concatenate([t for t, _ in parts]), Estimates.joined([e for _, e in parts])
         if len(parts) > 1:
             tracks, modes = np.sort(tracks), modes.subset(np.argsort(tracks))
-        return Sighting(tracks, modes.scaled(self.setup.scale), sensors, float(seconds))
+        return WindowModes(tracks, modes.scaled(self.setup.scale), sensors, float(seconds))
 
     def levels(self) -> Array:
         """Each sensor's usual root mean square against the others', as a logarithm."""

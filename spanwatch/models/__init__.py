@@ -1,1 +1,1 @@
-"""What is learned about a structure: its baseline, change detector and network."""
+"""Where stiffness is lost and how much: Fre-GraRMSC1, the networks and the scan."""

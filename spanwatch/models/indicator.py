@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from spanwatch.config import Sensor
-from spanwatch.models.change import Layout
+from spanwatch.modal.change import Layout
 from spanwatch.samples import Array
 
 NODE = 0.1  # a shape entry below this, the largest being 1, is too small to divide by

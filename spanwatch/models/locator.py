@@ -7,14 +7,14 @@ from scipy.optimize import lsq_linear
 from scipy.special import chdtri
 
 from spanwatch.config import Structure
-from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import Change, whitened, whitener, zeroed
-from spanwatch.models.environment import Expectation
-from spanwatch.models.gains import relative_gains
+from spanwatch.detection.baseline import Baseline
+from spanwatch.detection.weather import Expectation
+from spanwatch.modal.change import Change, whitened, whitener, zeroed
 from spanwatch.models.model import Model
 from spanwatch.models.scan import Explanation
-from spanwatch.models.scenarios import TRAINED_FLOOR
 from spanwatch.samples import Array
+from spanwatch.sensors.gains import relative_gains
+from spanwatch.structures.scenarios import TRAINED_FLOOR
 
 EXTRA_ZONE = 8.0  # the χ² that each further damaged zone must explain
 TRUSTED_FLOOR = 0.5  # the part of the detector's floor that counts when explanations are compared
@@ -80,8 +80,8 @@ class Locator:
         gains = relative_gains(Change(value - predicted, error), damage, layout)
         drift = gains.values ** np.maximum(1 - (2 * gains.sd / (np.abs(gains.values - 1) + 1e-12)) ** 2, 0)
         value = layout.with_gains(value, 1 / drift)
-        doubted = layout.gain_directions(value) * np.minimum(np.abs(drift - 1), 3 * gains.sd)[:, None]
-        error = error + doubted.T @ doubted
+        gain_errors = layout.gain_directions(value) * np.minimum(np.abs(drift - 1), 3 * gains.sd)[:, None]
+        error = error + gain_errors.T @ gain_errors
 
         noise = error + self._floor + layout.any_shift + layout.harmless(value, gains=False)
         familiar = damage + self.model.error / 4

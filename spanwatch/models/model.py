@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from spanwatch import archive
 from spanwatch.config import Beam, Structure, Zone
 from spanwatch.config.structure_frame import Frame
+from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
-from spanwatch.models import archive, network
-from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import cholesky
+from spanwatch.modal.change import cholesky
+from spanwatch.models import network
+from spanwatch.models.approximation import ApproximationError
 from spanwatch.models.classifier import Adviser
 from spanwatch.models.physics import Physics
-from spanwatch.models.roughness import Roughness
 from spanwatch.models.scan import Scan
 from spanwatch.samples import Array
 
@@ -34,7 +35,7 @@ class Model:
     weights: list[Array]
     fold_errors: list[float]  # about the mean absolute error, after the short run of each fold
     held_out_error: float  # root mean square, at the baseline's noise
-    roughness: Roughness
+    approximation_error: ApproximationError
 
     @property
     def scan(self) -> Scan:
@@ -56,7 +57,7 @@ class Model:
 
     def half_widths(self, losses: Array, variance: Array) -> Array:
         """Of the 95 % intervals: measurement error and the network's own, together."""
-        half_widths: Array = np.hypot(1.96 * np.sqrt(variance), self.roughness.half_widths(losses))
+        half_widths: Array = np.hypot(1.96 * np.sqrt(variance), self.approximation_error.half_widths(losses))
         return half_widths
 
     def save(self, path: Path) -> None:

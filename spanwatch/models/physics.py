@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.config import Structure
-from spanwatch.models.baseline import Baseline
-from spanwatch.models.cases import Cases, Surface
-from spanwatch.models.mirror import find_mirror
-from spanwatch.models.pairing import Pairing
+from spanwatch.detection.baseline import Baseline
 from spanwatch.models.scan import Scan, tabulate, tabulate_zones
-from spanwatch.models.scenarios import Scenarios, draw_scenarios
-from spanwatch.models.twin import Twin, pair
 from spanwatch.samples import Array
+from spanwatch.structures.cases import Cases, Surface
+from spanwatch.structures.mirror import find_mirror
+from spanwatch.structures.pairing import Pairing
+from spanwatch.structures.scenarios import Scenarios, draw_scenarios
+from spanwatch.structures.twin import Twin, pair
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.config import Zone
-from spanwatch.models.twin import Twin
 from spanwatch.samples import Array
-from spanwatch.structures.model import Site
+from spanwatch.structures.model import Site, SiteKind
+from spanwatch.structures.twin import Twin
 
 SEVERITIES = {
-    "deck": (0, 0.1, 0.2, 0.32, 0.45, 0.6, 0.75, 0.88, 0.96),
-    "member": (0, 0.1, 0.2, 0.32, 0.45, 0.6, 0.75, 0.88, 0.999),
-    "softened support": (0, 0.001, 0.003, 0.01, 0.025, 0.06, 0.15, 0.3, 0.6),
-    "seized support": (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.98),
+    SiteKind.DECK: (0, 0.1, 0.2, 0.32, 0.45, 0.6, 0.75, 0.88, 0.96),
+    SiteKind.MEMBER: (0, 0.1, 0.2, 0.32, 0.45, 0.6, 0.75, 0.88, 0.999),
+    SiteKind.SOFTENED_SUPPORT: (0, 0.001, 0.003, 0.01, 0.025, 0.06, 0.15, 0.3, 0.6),
+    SiteKind.SEIZED_SUPPORT: (0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 0.98),
 }
 RARITY = 2.0  # the χ² by which a support must fit better than the deck
 
@@ -42,7 +42,7 @@ class Scan:
 
     def unevenness(self) -> Array:
         """The covariance of the changes that moving a loss of 1 about within its zone makes."""
-        slopes, covariance = self.changes[: self.singles, 1] / SEVERITIES["deck"][1], 0.0
+        slopes, covariance = self.changes[: self.singles, 1] / SEVERITIES[SiteKind.DECK][1], 0.0
         for shares in self.shares[: self.singles].T:
             spread = (slopes - shares @ slopes / shares.sum()).T * np.sqrt(shares)
             covariance += spread @ spread.T
@@ -56,7 +56,7 @@ class Scan:
             np.einsum("sle,sle->sl", offsets, legs) / (np.einsum("sle,sle->sl", legs, legs) + 1e-30), 0, 1
         )
         misfits = np.square(offsets - along[..., None] * legs).sum(axis=-1)
-        handicaps = np.array([RARITY * site.kind.endswith("support") for site in self.sites])
+        handicaps = np.array([RARITY * site.is_support for site in self.sites])
         i, leg = np.unravel_index(np.argmin(misfits + handicaps[:, None]), misfits.shape)
         mix, site = np.array([1 - along[i, leg], along[i, leg]]), self.sites[i]
         severity = float(mix @ SEVERITIES[site.kind][leg : leg + 2])
@@ -77,6 +77,9 @@ def tabulate(twin: Twin) -> Scan:
 
 def tabulate_zones(zones: Sequence[Zone], zone_change: Callable[[Array], Array]) -> Scan:
     """Without a structural model, nothing is known but the zones."""
-    sites, each = tuple(Site("deck", zone.name, zone.from_m, zone.to_m) for zone in zones), np.eye(len(zones))
-    changes = [[zone_change(severity * where) for severity in SEVERITIES["deck"]] for where in each]
+    sites, each = (
+        tuple(Site(SiteKind.DECK, zone.name, zone.from_m, zone.to_m) for zone in zones),
+        np.eye(len(zones)),
+    )
+    changes = [[zone_change(severity * where) for severity in SEVERITIES[SiteKind.DECK]] for where in each]
     return Scan(sites, len(sites), np.array(changes), each)

@@ -6,14 +6,14 @@ from itertools import groupby
 import numpy as np
 
 from spanwatch.config import Structure
-from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import Change
-from spanwatch.models.detector import Detector
+from spanwatch.detection.baseline import Baseline
+from spanwatch.detection.detector import Detector
+from spanwatch.detection.thermometry import LAGS_S
+from spanwatch.modal.change import Change
 from spanwatch.models.model import Model
 from spanwatch.models.scan import SEVERITIES, Scan
-from spanwatch.models.thermometry import LAGS_S
 from spanwatch.samples import Array
-from spanwatch.structures.model import Site
+from spanwatch.structures.model import Site, SiteKind
 
 SURE = 1.4  # the expected score at which about nine windows in ten raise the alert
 BLIND_LOSS, BLIND_M = 0.25, 2.0  # a deck is blind where this loss over this length can go unseen
@@ -27,7 +27,7 @@ class Limit:
     @property
     def standard_loss(self) -> float | None:
         """On a deck, the loss over `BLIND_M` that adds as much flexibility, whatever the elements' size."""
-        if self.severity is None or self.site.kind != "deck":
+        if self.severity is None or self.site.kind != SiteKind.DECK:
             return self.severity
         flexibility = self.severity / (1 - self.severity) * (self.site.to_m - self.site.from_m) / BLIND_M
         return flexibility / (1 + flexibility)
@@ -38,7 +38,7 @@ def limits_by_kind(
 ) -> tuple[list[Limit], list[Limit], bool]:
     """Those of single parts, those of supports, and whether the parts lie in a row along a deck."""
     limits = detection_limits(structure, baseline, model.scan)
-    supports = [limit for limit in limits if limit.site.kind.endswith("support")]
+    supports = [limit for limit in limits if limit.site.is_support]
     return (
         limits[: model.scan.singles],
         supports,

@@ -5,6 +5,7 @@ from spanwatch.models.classes import CLASSES, is_uncertain
 from spanwatch.models.scan import Explanation
 from spanwatch.monitor.assessment import Advice, Finding, Level, Loss
 from spanwatch.samples import Array
+from spanwatch.structures.model import SiteKind
 
 LOSS_PER_FALL = 15  # with no estimate of the loss: about what a fall in frequency means, for a short stretch
 LEAST_LOSS = 0.01
@@ -34,16 +35,18 @@ def local_damage(
         )
         return [Finding("damage", "", level, summary)]
     site, loss = elsewhere.site, elsewhere.severity
-    if site.kind == "deck":
+    if site.kind == SiteKind.DECK:
         summary = (
             f"the deck has lost about {loss:.0%} of its stiffness from {site.from_m:.1f} to {site.to_m:.1f} m"
         )
         return [Finding("damage", "", _level(structure, loss), summary, loss)]
-    if site.kind == "member":
+    if site.kind == SiteKind.MEMBER:
         summary = f"{site.name} has lost about {loss:.0%} of its stiffness"
         return [Finding("damage", "", _level(structure, loss), summary, loss)]
     cause = (
-        "has softened, as by scour or a failed bearing" if site.kind == "softened support" else "has seized"
+        "has softened, as by scour or a failed bearing"
+        if site.kind == SiteKind.SOFTENED_SUPPORT
+        else "has seized"
     )
     return [Finding("damage", site.name, level, f"{site.name}, at {site.x_m:g} m, {cause}")]
 

@@ -3,12 +3,12 @@
 from collections import deque
 
 from spanwatch.config import Structure
+from spanwatch.detection.thermometry import Thermometry
+from spanwatch.modal.discovery import discover, new_window
 from spanwatch.modal.window import Window
-from spanwatch.models.thermometry import Thermometry
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.monitor.discovery import discover, hop_number, new_window
-from spanwatch.monitor.upkeep import maintenance
 from spanwatch.samples import NS, Hop
+from spanwatch.sensors.suspicion import maintenance
 
 
 class Learner:
@@ -22,24 +22,25 @@ class Learner:
         self.hops.append(hop)
         self.thermometry.advance(hop.end_ns)
         if self._window:
-            self._window.push(hop_number(self._structure, hop), hop.values)
+            self._window.push(hop.number, hop.values)
         return False
 
     def assess(self, time_ns: int) -> Assessment:
         structure, patience_ns = self._structure, round(self._structure.window_s * NS)
-        if time_ns >= self._search_ns and not (self._window and self._window.sight()):
+        if time_ns >= self._search_ns and not (self._window and self._window.identify()):
             self._window, self._search_ns = self._search(), time_ns + patience_ns
         faults = self._window.faults(structure.sensor_ids) if self._window else []
-        sighting = self._window and self._window.sight()
-        if sighting:
+        observed = self._window and self._window.identify()
+        if self._window and observed:
+            self._window.follow(observed)
             self._search_ns = time_ns + patience_ns
         return Assessment(
             structure.name,
             time_ns,
             "learning",
-            None if sighting else "no modes are found",
+            None if observed else "no modes are found",
             temperature_c=self.thermometry.celsius,
-            modes=sighting.described() if sighting else {},
+            modes=observed.described() if observed else {},
             faults=tuple(faults),
             findings=tuple(maintenance(faults, ())),
         )
@@ -49,5 +50,5 @@ class Learner:
             return None
         window = new_window(self._structure, setup)
         for hop in self.hops:
-            window.push(hop_number(self._structure, hop), hop.values)
+            window.push(hop.number, hop.values)
         return window

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from spanwatch.config import Structure
-from spanwatch.models.baseline import Baseline
+from spanwatch.detection.baseline import Baseline
 from spanwatch.models.model import Model
-from spanwatch.monitor.align import Aligner
 from spanwatch.monitor.assessment import Assessment, Finding
-from spanwatch.monitor.discovery import hop_number
 from spanwatch.monitor.examiner import Examiner
 from spanwatch.monitor.learner import Learner
-from spanwatch.samples import NS, Hop, Reading, Stream, Temperature
+from spanwatch.samples import NS, Hop, Reading, Stream
+from spanwatch.streams.align import Aligner
 
 SILENCE_S = 300
 
@@ -41,7 +40,7 @@ class Monitor:
                 self._stage.push(hop)
 
     def feed(self, reading: Reading) -> list[Assessment]:
-        if isinstance(reading, Temperature):
+        if reading.quantity == "temperature":
             self._stage.thermometry.add(reading)
             return []
         return self._take(self.aligner.feed(reading))
@@ -72,7 +71,7 @@ class Monitor:
     def _take(self, hops: list[Hop]) -> list[Assessment]:
         assessments = []
         for hop in hops:
-            number = hop_number(self.structure, hop)
+            number = hop.number
             self._first, self._latest_ns = (
                 number if self._first is None else min(self._first, number),
                 hop.end_ns,

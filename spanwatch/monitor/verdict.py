@@ -12,18 +12,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from spanwatch.config import Structure
+from spanwatch.detection.baseline import Baseline
+from spanwatch.detection.detector import RELEASE, Detector, Evidence
+from spanwatch.modal.change import Change, zeroed
 from spanwatch.modal.results import Fault
 from spanwatch.models import indicator
-from spanwatch.models.baseline import Baseline
-from spanwatch.models.change import Change, zeroed
-from spanwatch.models.detector import RELEASE, Detector, Evidence
-from spanwatch.models.gains import relative_gains
 from spanwatch.models.locator import Diagnosis, Locator
 from spanwatch.models.model import Model
-from spanwatch.models.wiring import gain_fault, is_ambiguous
 from spanwatch.monitor import findings
 from spanwatch.monitor.assessment import Assessment, Loss
 from spanwatch.samples import Array
+from spanwatch.sensors.gains import relative_gains
+from spanwatch.sensors.wiring import gain_fault, is_ambiguous
 
 CONFIRMING = 1 / 8  # of a window: long enough for a step, such as a sensor's, to be seen as one
 CONFIRMING_AFTER_STEP_S = 15

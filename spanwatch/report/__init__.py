@@ -1,1 +1,1 @@
-"""Plots and pages."""
+"""The status page, the report and their plots."""

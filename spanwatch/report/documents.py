@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from spanwatch.monitor.alerts import Alert
+from spanwatch.alerts.policy import Alert
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.report.status import Status
-from spanwatch.report.wording import iso_time
+from spanwatch.wording import iso_time
 
 
 def assessment_document(assessment: Assessment) -> dict[str, Any]:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spanwatch.alerts.policy import is_silent
 from spanwatch.config import Sensor, Structure
+from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.modal.shapes import mac
-from spanwatch.models.baseline import Baseline
-from spanwatch.monitor.alerts import is_silent
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.report.plots import Axis
 from spanwatch.samples import Array

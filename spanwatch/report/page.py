@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
+from spanwatch.alerts.policy import DAEMON
+from spanwatch.commissioning.files import baseline_path
 from spanwatch.config import Config
-from spanwatch.monitor.alerts import DAEMON
 from spanwatch.report.figures import Evidence
 from spanwatch.report.rendering import render
 from spanwatch.report.status import Status, status_of
 from spanwatch.samples import DAY_S, NS
-from spanwatch.store.commissioning import baseline_path
 from spanwatch.store.store import Store
 
 PERIODS_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}

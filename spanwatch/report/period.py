@@ -3,6 +3,7 @@
 import time
 from importlib.metadata import version
 
+from spanwatch.commissioning.files import baseline_path, load_commissioning, model_path
 from spanwatch.config import Config, Structure
 from spanwatch.errors import InputError
 from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, blind_spots, limits_by_kind
@@ -12,7 +13,6 @@ from spanwatch.report.plots import Axis
 from spanwatch.report.rendering import render
 from spanwatch.report.status import longest_pause_s
 from spanwatch.samples import NS
-from spanwatch.store.commissioning import baseline_path, load_commissioning, model_path
 from spanwatch.store.store import Store
 
 HISTORY_POINTS = 500

@@ -2,7 +2,9 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from spanwatch.report import guidance, wording
+from spanwatch import wording
+from spanwatch.alerts import guidance
+from spanwatch.alerts import wording as alert_wording
 
 _templates = Environment(
     loader=PackageLoader("spanwatch.report"),
@@ -11,7 +13,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"say": wording, "what_to_check": guidance.what_to_check}
+_templates.globals |= {"say": vars(wording) | vars(alert_wording), "what_to_check": guidance.what_to_check}
 
 
 def render(template: str, **values: object) -> str:

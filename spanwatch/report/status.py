@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from spanwatch.alerts.policy import SELF_CLEARING, Alert
 from spanwatch.config import Structure
-from spanwatch.monitor.alerts import SELF_CLEARING, Alert
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.report.wording import duration
 from spanwatch.samples import NS
 from spanwatch.store.store import Store
+from spanwatch.wording import duration
 
 LONGEST_PACKET_S = 60.0
 

@@ -8,8 +8,8 @@ from typing import IO
 from tqdm import tqdm
 
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.report.wording import iso_time
 from spanwatch.store.results import Results
+from spanwatch.wording import iso_time
 
 TEXTS = ("time", "state", "reason", "faults")
 NUMBERS = ("change_index", "location_m", "uniform_loss", "temperature_c")

@@ -8,13 +8,13 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.models.twin import model_of
-from spanwatch.samples import NS, Array, Block, Reading, Stream, Temperature
+from spanwatch.samples import NS, Array, Block, Reading, Scalar, Stream
 from spanwatch.simulator.events import Damage, Event, Impact, SensorFault, SupportDamage
 from spanwatch.simulator.response import Response
 from spanwatch.simulator.traffic import Crossing
 from spanwatch.simulator.weather import Weather
-from spanwatch.structures.model import StructuralModel
+from spanwatch.structures.model import SUPPORT_DAMAGE, StructuralModel
+from spanwatch.structures.twin import model_of
 
 STRETCH_S = 20  # the structure's condition is held for this long
 PILOT_S = 600  # the run that sets the sensors' noise level
@@ -41,12 +41,14 @@ class Bridge:
             stiffness *= self.weather.stiffness(start_ns / NS + elapsed_s, np.linspace(-1, 1, model.elements))
         condition = model.intact()
         condition[deck] = 1 - stiffness
-        names = [(part.kind, part.name) for part in model.parts]
         for event in self.events:
             if isinstance(event, Damage) and event.at_s <= elapsed_s:
                 condition = model.damaged(condition, event.from_m, event.to_m, event.loss, event.members)
             elif isinstance(event, SupportDamage) and event.at_s <= elapsed_s:
-                condition[names.index((f"{event.kind} support", f"support {event.support}"))] = event.severity
+                alike = [
+                    i for i, part in enumerate(model.parts) if SUPPORT_DAMAGE.get(part.kind) == event.kind
+                ]
+                condition[alike[event.support - 1]] = event.severity
         return condition
 
     def samples(self, seconds: float, *, start_ns: int = 0, seed: int = 0) -> Array:
@@ -63,7 +65,9 @@ class Bridge:
         for elapsed_s, values in self._stretches(seconds, start_ns, seed):
             time_ns = start_ns + round(elapsed_s * NS)
             if self.weather:
-                yield Temperature(THERMOMETER, time_ns, self.weather.air_c(time_ns / NS) + rng.normal(0, 0.1))
+                yield Scalar(
+                    THERMOMETER, "temperature", time_ns, self.weather.air_c(time_ns / NS) + rng.normal(0, 0.1)
+                )
             skews = {f.sensor: float(f.size) for f in self._faults(elapsed_s) if f.kind == "skew"}
             for sensor, channel in zip(self.structure.sensor_ids, values.T, strict=True):
                 skew_ns = round(skews.get(sensor, 0) * NS)

@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwatch.samples import Array
 
-FaultKind = Literal["gain", "polarity", "swap", "skew", "dead", "noise"]
+SimulatedFault = Literal["gain", "polarity", "swap", "skew", "dead", "noise"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class SensorFault:
 
     at_s: float
     sensor: str
-    kind: FaultKind
+    kind: SimulatedFault
     size: float | str = 0.0
 
     def spoil(self, values: Array, ids: tuple[str, ...], rms: Array, rng: np.random.Generator) -> None:

@@ -53,7 +53,7 @@ def split(readings: Iterable[Reading], packet_s: float) -> Iterator[tuple[int, R
         start_ns = reading.time_ns
         while heap and heap[0][0] <= start_ns:
             yield heapq.heappop(heap)[::2]
-        if isinstance(reading, Block):
+        if reading.quantity == "acceleration":
             size = min(math.ceil(packet_s * reading.fs), MOST_SAMPLES)
             for first in range(0, len(reading.values), size):
                 at_ns = start_ns + round(first * NS / reading.fs)

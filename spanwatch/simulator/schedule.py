@@ -5,7 +5,7 @@ from typing import cast, get_args
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.simulator.events import Damage, Event, FaultKind, Impact, SensorFault, SupportDamage
+from spanwatch.simulator.events import Damage, Event, Impact, SensorFault, SimulatedFault, SupportDamage
 
 FORMS = {
     "damage": ("ZONE:LOSS[@SECONDS]", "E22:0.3@3600, or 8-8.5:0.3 for a stretch in metres"),
@@ -60,12 +60,12 @@ def _event(kind: str, at_s: float, fields: list[str], structure: Structure) -> E
         case "fault", [sensor, "swap", other] if sensor in ids and other in ids:
             return SensorFault(at_s, sensor, "swap", other)
         case "fault", [sensor, "gain" | "skew" | "noise" as fault, size] if sensor in ids:
-            return SensorFault(at_s, sensor, cast(FaultKind, fault), _within(size, -100, 100))
+            return SensorFault(at_s, sensor, cast(SimulatedFault, fault), _within(size, -100, 100))
         case "fault", [sensor, "polarity" | "dead" as fault] if sensor in ids:
-            return SensorFault(at_s, sensor, cast(FaultKind, fault))
+            return SensorFault(at_s, sensor, cast(SimulatedFault, fault))
         case "fault", _:
             raise ValueError(
-                f"the sensors are {', '.join(ids)}, and the kinds {', '.join(get_args(FaultKind))}"
+                f"the sensors are {', '.join(ids)}, and the kinds {', '.join(get_args(SimulatedFault))}"
             )
     raise ValueError("that is not the form")
 

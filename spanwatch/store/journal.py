@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.formats.payloads import MAX_SECONDS
-from spanwatch.samples import NS, Block, Reading, Temperature
+from spanwatch.samples import LONGEST_BLOCK_S, NS, Block, Reading, Scalar
 from spanwatch.store.database import transaction
 
 SAMPLE = "<f4"
@@ -67,22 +66,16 @@ class Journal:
         period = "WHERE structure = :structure AND start_ns >= :from AND start_ns < :to"
         query = f"""SELECT {COLUMNS} FROM excerpts {period}
                     UNION ALL SELECT {COLUMNS} FROM journal {period} ORDER BY start_ns"""
-        limits = {"structure": structure, "from": from_ns - MAX_SECONDS * NS, "to": to_ns}
+        limits = {"structure": structure, "from": from_ns - LONGEST_BLOCK_S * NS, "to": to_ns}
         for row in self._db.execute(query, limits):
-            reading = _entry(*row).reading
-            if isinstance(reading, Block):
-                start_ns, fs = reading.start_ns, reading.fs
-                first, stop = (max(round((edge - start_ns) * fs / NS), 0) for edge in (from_ns, to_ns))
-                if len(values := reading.values[first:stop]):
-                    yield Block(reading.sensor, start_ns + round(first * NS / fs), fs, values)
-            elif reading.time_ns >= from_ns:
+            if reading := _entry(*row).reading.within(from_ns, to_ns):
                 yield reading
 
 
 def _row(reading: Reading) -> tuple[str, int, float | None, bytes]:
-    if isinstance(reading, Block):
+    if reading.quantity == "acceleration":
         return reading.sensor, reading.start_ns, reading.fs, np.asarray(reading.values, SAMPLE).tobytes()
-    return reading.sensor, reading.time_ns, None, np.asarray(reading.celsius, SAMPLE).tobytes()
+    return reading.sensor, reading.time_ns, None, np.asarray(reading.value, SAMPLE).tobytes()
 
 
 def _entry(
@@ -90,5 +83,7 @@ def _entry(
 ) -> Entry:
     values = np.frombuffer(samples, SAMPLE)
     if fs is None:
-        return Entry(id, received_s, structure, Temperature(sensor, start_ns, round(float(values[0]), 4)))
+        return Entry(
+            id, received_s, structure, Scalar(sensor, "temperature", start_ns, round(float(values[0]), 4))
+        )
     return Entry(id, received_s, structure, Block(sensor, start_ns, fs, values))

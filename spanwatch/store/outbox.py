@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import msgpack
 
-from spanwatch.monitor.alerts import Alert, Notice
+from spanwatch.alerts.policy import Alert, Notice
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.store.database import pack, transaction
 

@@ -6,8 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from spanwatch.config import Retention
-from spanwatch.formats.payloads import MAX_SECONDS
-from spanwatch.samples import DAY_S, NS
+from spanwatch.samples import DAY_S, LONGEST_BLOCK_S, NS
 from spanwatch.store.database import transaction
 
 MOST_PAGES = 2**32 - 2  # of any SQLite database
@@ -27,7 +26,7 @@ JOURNAL = Rows(
     "received_s",
     keeping=f"""INSERT INTO excerpts SELECT * FROM journal WHERE id <= :last AND EXISTS (
                     SELECT * FROM periods WHERE structure = journal.structure
-                    AND to_ns > start_ns AND from_ns <= start_ns + {MAX_SECONDS * NS})""",
+                    AND to_ns > start_ns AND from_ns <= start_ns + {LONGEST_BLOCK_S * NS})""",
 )
 RESULTS = Rows(
     "results",

@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from spanwatch.alerts.policy import DAEMON, SELF_CLEARING, Alert, Notice, review
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.monitor.alerts import DAEMON, SELF_CLEARING, Alert, Notice, review
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.samples import NS, Stream
 from spanwatch.store.database import connect, pack, transaction

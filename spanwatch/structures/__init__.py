@@ -1,1 +1,1 @@
-"""Finite-element models of structures."""
+"""Finite-element models, their calibration to measured modes, and damage scenarios."""

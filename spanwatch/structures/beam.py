@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwatch.config import Beam, Sensor, Zone
 from spanwatch.samples import Array
-from spanwatch.structures.model import Site, StructuralModel, Unknown
+from spanwatch.structures.model import Site, SiteKind, StructuralModel, Unknown
 
 ELEMENT_SIZES_M = (20, 10, 5, 2.5, 2, 1, 0.5, 0.25, 0.2, 0.1, 0.05)
 MIN_ELEMENTS = 40
@@ -36,10 +36,11 @@ class BeamModel(StructuralModel):
         self.elements, self.length_m = len(lengths), float(spans.sum())
         self._supports: Array = np.concatenate([[0], np.cumsum(counts)])
         self.parts = [
-            Site("deck", f"element {i}", *ends) for i, ends in enumerate(pairwise(self.nodes_m.tolist()), 1)
+            Site(SiteKind.DECK, f"element {i}", *ends)
+            for i, ends in enumerate(pairwise(self.nodes_m.tolist()), 1)
         ] + [
             Site(kind, f"support {i}", x_m, x_m)
-            for kind in ("softened support", "seized support")
+            for kind in (SiteKind.SOFTENED_SUPPORT, SiteKind.SEIZED_SUPPORT)
             for i, x_m in enumerate(self.nodes_m[self._supports].tolist(), 1)
         ]
         self._softened, self._seized = np.arange(self.elements, len(self.parts)).reshape(2, -1)
@@ -51,18 +52,20 @@ class BeamModel(StructuralModel):
         self._bending, self._shear = bending / h**3, None
         if beam.shear_stiffness_n:
             self._shear = 12 * bending / (self._by_element(beam, "shear_stiffness_n", -1) * h**2)
-            self.parts.append(Site("shear", "shear stiffness", 0, self.length_m))
+            self.parts.append(Site(SiteKind.SHEAR, "shear stiffness", 0, self.length_m))
         translation = self._by_element(beam, "mass_kg_per_m", 1) * h * MASS * self._levers
         self.mass = self._assemble(translation + beam.rotary_inertia_kg_m * h * ROTARY)
 
         beside: Array = np.maximum(np.append(spans, 0), np.insert(spans, 0, 0))
         self._vertical_n_per_m = 48 * beam.bending_stiffness_n_m2 / beside**3
         self._rotational_n_m = 4 * beam.bending_stiffness_n_m2 / beside
-        self._give, self._grip = np.zeros((2, len(beside)))  # each support's own, against the deck's
+        self._vertical_flexibility, self._rotational_stiffness = np.zeros(
+            (2, len(beside))
+        )  # each support's own, against the deck's
         for support in beam.supports:
             i = support.number - 1
-            self._give[i] = self._vertical_n_per_m[i] / (support.vertical_n_per_m or np.inf)
-            self._grip[i] = support.rotational_n_m_per_rad / self._rotational_n_m[i]
+            self._vertical_flexibility[i] = self._vertical_n_per_m[i] / (support.vertical_n_per_m or np.inf)
+            self._rotational_stiffness[i] = support.rotational_n_m_per_rad / self._rotational_n_m[i]
 
     def stiffness(self, condition: Array) -> Array:
         loss, softened, seized = (
@@ -76,9 +79,11 @@ class BeamModel(StructuralModel):
             form = (BENDING + shear * SHEAR) / (1 + shear)
         stiffness = self._assemble((1 - loss)[:, None, None] * (self._bending * form * self._levers))
         lift, turn = 2 * self._supports, 2 * self._supports + 1
-        give = softened + 1e-12 + self._give * (1 - softened)
-        stiffness[lift, lift] += self._vertical_n_per_m * (1 - softened) / give
-        stiffness[turn, turn] += self._rotational_n_m * (seized + self._grip * (1 - seized)) / (1 - seized)
+        flexibility = softened + 1e-12 + self._vertical_flexibility * (1 - softened)
+        stiffness[lift, lift] += self._vertical_n_per_m * (1 - softened) / flexibility
+        stiffness[turn, turn] += (
+            self._rotational_n_m * (seized + self._rotational_stiffness * (1 - seized)) / (1 - seized)
+        )
         return stiffness
 
     def deflection(self, x_m: Array) -> Array:
@@ -127,7 +132,7 @@ class BeamModel(StructuralModel):
         for size in STRETCHES:
             for first in range(0, self.elements - size + 1, max(size // 2, 1)):
                 ends = self.nodes_m[[first, first + size]].tolist()
-                yield Site("deck", "", *ends), np.arange(first, first + size)
+                yield Site(SiteKind.DECK, "", *ends), np.arange(first, first + size)
         for i in (*self._softened, *self._seized):
             yield self.parts[i], np.array([i])
 
@@ -139,8 +144,8 @@ class BeamModel(StructuralModel):
             for i, ends in enumerate(pairwise(self._supports), 1):
                 unknowns.append(Unknown(f"span {i}", 1, self._pattern(slice(*ends)), 0.05))
         for kind, parts, own, sd in (
-            ("give", self._softened, self._give, 0.002),
-            ("grip", self._seized, self._grip, 0.15),
+            ("vertical flexibility", self._softened, self._vertical_flexibility, 0.002),
+            ("rotational stiffness", self._seized, self._rotational_stiffness, 0.15),
         ):
             for i, part in enumerate(parts):
                 least = np.log1p(-0.9 * min(own[i], 1))  # no spring may turn negative
@@ -161,7 +166,12 @@ class BeamModel(StructuralModel):
 
     def mirrored_parts(self) -> Array | None:
         supports_m = self.nodes_m[self._supports]
-        properties = [self._bending, self._give, self._grip, np.diag(self.mass)[::2]]
+        properties = [
+            self._bending,
+            self._vertical_flexibility,
+            self._rotational_stiffness,
+            np.diag(self.mass)[::2],
+        ]
         properties += [] if self._shear is None else [self._shear]
         if not np.allclose(supports_m, self.length_m - supports_m[::-1], atol=1e-3) or not all(
             np.allclose(values, values[::-1], rtol=1e-3) for values in properties

@@ -11,7 +11,7 @@ from spanwatch.config.structure_frame import Frame
 from spanwatch.errors import InputError
 from spanwatch.samples import Array
 from spanwatch.structures.mesh import Element, Mesh
-from spanwatch.structures.model import Site, StructuralModel, Unknown
+from spanwatch.structures.model import Site, SiteKind, StructuralModel, Unknown
 
 AXES = {"longitudinal": 0, "transverse": 1, "vertical": 2}
 MAX_LOSS = 0.98  # a frame outlives the loss of a member
@@ -96,7 +96,7 @@ class FrameModel(StructuralModel):
             yield part, np.array([i])
         for zone in zones:
             cover = self.cover(zone.from_m, zone.to_m, zone.members)
-            yield Site("member", zone.name, zone.from_m, zone.to_m), np.flatnonzero(cover)
+            yield Site(SiteKind.MEMBER, zone.name, zone.from_m, zone.to_m), np.flatnonzero(cover)
 
     def unknowns(self) -> list[Unknown]:
         sections = np.array([element.section.name for element in self._mesh.elements])
@@ -127,4 +127,4 @@ def _site(element: Element, axis: int) -> Site:
     middle_m: Array = element.ends_m.mean(axis=0)
     name = "{} at ({:g}, {:g}, {:g}) m".format(element.member.name, *middle_m.round(2))
     from_m, to_m = sorted(float(end[axis]) for end in element.ends_m)
-    return Site("member", name, from_m, to_m)
+    return Site(SiteKind.MEMBER, name, from_m, to_m)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
@@ -12,11 +13,23 @@ from spanwatch.config import Sensor, Zone
 from spanwatch.samples import Array
 
 
+class SiteKind(StrEnum):
+    DECK = "deck"
+    MEMBER = "member"
+    SOFTENED_SUPPORT = "softened support"
+    SEIZED_SUPPORT = "seized support"
+    SHEAR = "shear"
+
+
+# What has happened to a support, by the word that users read and write.
+SUPPORT_DAMAGE = {SiteKind.SOFTENED_SUPPORT: "softened", SiteKind.SEIZED_SUPPORT: "seized"}
+
+
 @dataclass(frozen=True)
 class Site:
     """Something that can be damaged. Its severity runs from 0 (intact) towards 1."""
 
-    kind: str  # "deck", "member", "softened support", "seized support" or "shear"
+    kind: SiteKind
     name: str
     from_m: float
     to_m: float
@@ -24,6 +37,14 @@ class Site:
     @property
     def x_m(self) -> float:
         return (self.from_m + self.to_m) / 2
+
+    @property
+    def is_support(self) -> bool:
+        return self.kind in SUPPORT_DAMAGE
+
+    @property
+    def damage_word(self) -> str:
+        return SUPPORT_DAMAGE.get(self.kind, self.kind)
 
 
 @dataclass(frozen=True)
@@ -107,7 +128,7 @@ class StructuralModel(ABC):
     def _mode_count(self) -> int:
         return int(np.linalg.matrix_rank(self.mass, hermitian=True))
 
-    def _pattern(self, parts: Array | slice | int, value: float = 1.0) -> Array:
+    def _pattern(self, parts: Array | slice | int | np.integer, value: float = 1.0) -> Array:
         pattern = self.intact()
         pattern[parts] = value
         return pattern

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from spanwatch.cli import main
+from spanwatch.commissioning.listening import Heard, problems
 from spanwatch.config import Sensor, Structure
-from spanwatch.daemon.broker import free_port
-from spanwatch.daemon.listening import Heard, problems
 from spanwatch.formats.payloads import encode
-from spanwatch.samples import NS, Block, Temperature
-from tests.servers import example_structure, publisher
+from spanwatch.samples import NS, Block, Scalar
+from spanwatch.simulator.broker import free_port
+from testbed.servers import example_structure, publisher
 
 NOISE = np.random.default_rng(0).normal(0, 0.01, 100)
 
@@ -37,7 +37,7 @@ def test_it_says_what_each_sensor_sends_and_what_is_wrong(check, mosquitto, infl
                     *encode("three-span", Block(sensor, now_ns + ahead_s * NS, 100, NOISE[:10])), qos
                 )
             client.publish("spanwatch/three-span/A4/accel", b"junk")
-            client.publish(*encode("three-span", Temperature("air", now_ns, 4)))
+            client.publish(*encode("three-span", Scalar("air", "temperature", now_ns, 4)))
             now_ns += NS // 10
             time.sleep(0.1)
     status, lines = checking.result()

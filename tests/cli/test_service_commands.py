@@ -10,14 +10,14 @@ from paho.mqtt.publish import single
 from spanwatch.cli import main
 from spanwatch.cli.common import parse_time
 from spanwatch.config import load_config
-from spanwatch.daemon.broker import free_port
 from spanwatch.errors import InputError
 from spanwatch.formats.payloads import encode
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
-from spanwatch.samples import NS, Block, Temperature
+from spanwatch.samples import NS, Block, Scalar
 from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.broker import free_port
 from spanwatch.store.store import Store
-from tests.servers import Spanwatch, eventually, example_structure
+from testbed.servers import Spanwatch, eventually, example_structure
 
 T0 = 1_798_761_600
 
@@ -135,7 +135,12 @@ def test_shards_divide_the_structures_among_daemons(cli, tmp_path, mosquitto):
             daemon.command += ["--shard", f"{shard}/2"]
             stack.enter_context(daemon)
         for name in names:
-            single(*encode(name, Temperature("air", 0, 5)), 1, hostname="127.0.0.1", port=mosquitto.port)
+            single(
+                *encode(name, Scalar("air", "temperature", 0, 5)),
+                1,
+                hostname="127.0.0.1",
+                port=mosquitto.port,
+            )
         first, second = (stack.enter_context(Store(tmp_path / shard / "state")).journal for shard in "12")
         eventually(lambda: first.last_id() + second.last_id() == 3)
         shares = [[entry.structure for entry in journal.after(0, 9)] for journal in (first, second)]

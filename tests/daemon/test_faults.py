@@ -5,16 +5,16 @@ import resource
 
 import pytest
 
-from benchmarks import faults
-from benchmarks.traffic import START_NS
 from spanwatch.config import load_config
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.publisher import publish
 from spanwatch.store.store import Store
-from tests.conftest import require
-from tests.servers import Spanwatch, eventually, example_structure, fetch
+from testbed import faults
+from testbed.servers import Spanwatch, eventually, example_structure, fetch
+from testbed.traffic import START_NS
+from tests.requirements import require
 
 
 def test_kills_and_outages_change_no_value_and_lose_no_alert(tmp_path, monkeypatch):

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from spanwatch.alerts.policy import DAEMON, Notice
 from spanwatch.config import Config, Retention, Sensor, Structure
-from spanwatch.daemon.disk import Disk
 from spanwatch.daemon.housekeeping import Housekeeping
-from spanwatch.daemon.metrics import Metrics
-from spanwatch.monitor.alerts import DAEMON, Notice
 from spanwatch.monitor.assessment import Assessment
+from spanwatch.outputs.metrics import Metrics
 from spanwatch.report.page import status_page
 from spanwatch.samples import NS, Block
+from spanwatch.store.disk import Disk
 
 STRUCTURE = Structure("bridge", 100, (Sensor("A", 0),))
 

@@ -11,14 +11,14 @@ import pytest
 from paho.mqtt.publish import multiple, single
 
 from spanwatch.config import Config, Mqtt, Sensor, Source, Structure
-from spanwatch.daemon.disk import Disk
-from spanwatch.daemon.health import Health
 from spanwatch.daemon.intake import Intake
-from spanwatch.daemon.metrics import Metrics
-from spanwatch.samples import NS, Block, Temperature
+from spanwatch.outputs.health import Health
+from spanwatch.outputs.metrics import Metrics
+from spanwatch.samples import NS, Block, Scalar
 from spanwatch.simulator.publisher import publish
+from spanwatch.store.disk import Disk
 from spanwatch.store.store import Store
-from tests.servers import Mosquitto, eventually
+from testbed.servers import Mosquitto, eventually
 
 STRUCTURE = Structure("bridge", 100, (Sensor("A", 0), Sensor("B", 1)))
 GOOD = b'{"t": 1, "fs": 100, "values": [1, 2]}'
@@ -42,7 +42,11 @@ def send(broker, *messages):
 
 def test_published_readings_reach_the_journal_interleaved_and_exact(tmp_path, store, mosquitto):
     samples = np.random.default_rng(0).normal(size=(2, 6000)).astype(np.float32)
-    readings = [Temperature("air", 0, 5.5), Block("A", 0, 100, samples[0]), Block("B", 0, 100, samples[1])]
+    readings = [
+        Scalar("air", "temperature", 0, 5.5),
+        Block("A", 0, 100, samples[0]),
+        Block("B", 0, 100, samples[1]),
+    ]
     with listening(tmp_path, mosquitto.url) as (health, _):
         eventually(health.subscribed.is_set)
         publish(mosquitto.url, STRUCTURE, readings, None)
@@ -127,7 +131,7 @@ def test_tls_the_client_certificate_and_the_password_are_checked(
     digest = hashlib.sha512(b"hunter2" + salt).digest()
     passwords.write_text(f"me:$6${b64encode(salt).decode()}${b64encode(digest).decode()}\n")
     with Mosquitto(tmp_path, f"{tls}\npassword_file {passwords}") as broker:
-        url, reading = f"mqtts://127.0.0.1:{broker.port}", Temperature("air", 0, 5.5)
+        url, reading = f"mqtts://127.0.0.1:{broker.port}", Scalar("air", "temperature", 0, 5.5)
         with pytest.raises(ConnectionError, match="certificate verify failed"):
             publish(url, STRUCTURE, [reading], None)
         monkeypatch.setenv("SPANWATCH_MQTT_CA_FILE", str(certificates.authority))

@@ -7,6 +7,7 @@ import time
 import pytest
 from msgspec.structs import replace
 
+from spanwatch.commissioning.files import baseline_path
 from spanwatch.config import EXAMPLES, Alerts, Config, Http, Mqtt, load_config
 from spanwatch.daemon.service import Daemon
 from spanwatch.errors import InputError
@@ -14,8 +15,7 @@ from spanwatch.monitor.monitor import Monitor
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.publisher import publish
-from spanwatch.store.commissioning import baseline_path
-from tests.servers import eventually, fetch
+from testbed.servers import eventually, fetch
 
 START_NS = 1_798_761_600 * NS
 END_NS = START_NS + 400 * NS
@@ -41,7 +41,7 @@ def test_one_failing_structure_raises_an_alert_and_leaves_the_other_running(
             made.feed = lambda _: 1 / 0
         return made
 
-    monkeypatch.setattr("spanwatch.daemon.pipeline.Monitor", monitor)
+    monkeypatch.setattr("spanwatch.store.pipeline.Monitor", monitor)
     with Daemon(configured(tmp_path, mosquitto, NORTH, SOUTH)) as daemon:
         eventually(daemon.subscribed.is_set)
         for structure in (SOUTH, NORTH):
@@ -86,11 +86,11 @@ def test_health_follows_the_broker_and_a_store_takes_one_daemon(tmp_path, mosqui
 
 
 def test_health_and_the_heartbeat_follow_the_flow_of_data(tmp_path, mosquitto, webhook, monkeypatch):
-    monkeypatch.setattr("spanwatch.daemon.heartbeat.PING_S", 0.02)
+    monkeypatch.setattr("spanwatch.outputs.heartbeat.PING_S", 0.02)
     config = configured(tmp_path, mosquitto, NORTH)
     with Daemon(replace(config, alerts=Alerts(heartbeat=f"http://{webhook.address}/alive"))) as daemon:
         assert eventually(lambda: webhook.received)[0][0] == "/alive"
-        monkeypatch.setattr("spanwatch.daemon.health.FLOW_S", 0)
+        monkeypatch.setattr("spanwatch.outputs.health.FLOW_S", 0)
         status, text = fetch(f"{daemon.url}healthz")
         assert (status, json.loads(text)["silent"]) == (503, ["north"])
         pings = len(webhook.received)
@@ -99,7 +99,7 @@ def test_health_and_the_heartbeat_follow_the_flow_of_data(tmp_path, mosquitto, w
 
 
 def test_systemd_hears_that_it_is_ready_alive_and_stopping(tmp_path, mosquitto, monkeypatch):
-    monkeypatch.setattr("spanwatch.daemon.heartbeat.WATCHDOG_S", 0.2)
+    monkeypatch.setattr("spanwatch.outputs.heartbeat.WATCHDOG_S", 0.2)
     monkeypatch.chdir(tmp_path)  # a socket's path must be short
     monkeypatch.setenv("NOTIFY_SOCKET", "notify")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:

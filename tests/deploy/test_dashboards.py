@@ -4,11 +4,11 @@ import subprocess
 
 from deploy.grafana import generate
 from spanwatch.config import InfluxDB
-from spanwatch.daemon.influx import Influx
-from spanwatch.daemon.metrics import Metrics
+from spanwatch.outputs.influx import Influx
+from spanwatch.outputs.metrics import Metrics
 from spanwatch.samples import NS
 from spanwatch.store.store import Store
-from tests.conftest import require
+from tests.requirements import require
 from tests.watched import END_S, START_NS
 
 DASHBOARDS = [json.loads(path.read_text("utf-8")) for path in sorted(generate.FOLDER.iterdir())]

@@ -10,9 +10,9 @@ from paho.mqtt import MQTTException
 from paho.mqtt.publish import multiple, single
 
 from spanwatch.config import load_config
-from spanwatch.daemon.broker import free_port
-from tests.conftest import require
-from tests.servers import Server, Spanwatch, eventually, example_structure
+from spanwatch.simulator.broker import free_port
+from testbed.servers import Server, Spanwatch, eventually, example_structure
+from tests.requirements import require
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 SECRETS = ("MQTT_PASSWORD", "INFLUXDB_PASSWORD", "INFLUXDB_TOKEN", "GRAFANA_PASSWORD")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from spanwatch.config import Config, Mqtt, Sensor, Source, Structure
 from spanwatch.formats.payloads import BadMessage, Decoder, encode, encode_binary
-from spanwatch.samples import NS, Block, Temperature
+from spanwatch.samples import NS, Block, Scalar
 
 T0 = 1_798_761_600
 ACCEL = "spanwatch/bridge/A1/accel"
@@ -52,7 +52,7 @@ def test_readings_survive_the_trip_exactly(form):
     [block] = results(decoder(), *form("bridge", Block("A1", 1798761600_123456000, 100, values)))
     assert block.start_ns == 1798761600_123456000
     assert np.array_equal(block.values, values, equal_nan=True)
-    reading = Temperature("air", 1798761600_500000000, -3.25)
+    reading = Scalar("air", "temperature", 1798761600_500000000, -3.25)
     assert results(decoder(), *encode("bridge", reading)) == [reading]
 
 
@@ -229,7 +229,7 @@ def every_format():
 
 def assert_harmless(outcomes):
     for outcome in outcomes:
-        assert isinstance(outcome, BadMessage | Block | Temperature)
+        assert isinstance(outcome, BadMessage | Block | Scalar)
         if isinstance(outcome, Block):
             assert 0 <= outcome.start_ns <= outcome.end_ns < 2**63
             assert outcome.values.dtype == np.float32

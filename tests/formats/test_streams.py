@@ -6,7 +6,7 @@ import pytest
 from spanwatch.config import Sensor, Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams, write_recording
-from spanwatch.samples import NS, Block, Stream, Temperature
+from spanwatch.samples import NS, Block, Scalar, Stream
 
 UNIX_S = 1_798_761_600
 VALUES = np.random.default_rng(0).normal(size=(7000, 3)).round(6)
@@ -36,7 +36,7 @@ def gathered(stream, length=7000):
     times = [r.time_ns for r in readings]
     assert times == sorted(times)
     values = np.full((length, 3), np.nan)
-    for block in (r for r in readings if isinstance(r, Block)):
+    for block in (r for r in readings if r.quantity == "acceleration"):
         assert (block.fs, len(block.values) <= 20 * 50) == (50, True)
         row = round((block.start_ns - UNIX_S * NS * stream.timed) * 50 / NS)
         values[row : row + len(block.values), BRIDGE.sensor_ids.index(block.sensor)] = block.values
@@ -75,8 +75,8 @@ def test_names_match_in_any_order_and_case_and_sensors_may_be_absent(csv):
 def test_temperatures_come_once_a_minute(csv):
     path = csv("a.csv", {**named(VALUES), "temp_deck": 10 + np.arange(7000) / 3000}, 0)
     (stream,) = streams([path], BRIDGE)
-    assert [r for r in stream.readings() if isinstance(r, Temperature)] == [
-        Temperature("temp_deck", (UNIX_S + 60 * minute) * NS, 10 + minute) for minute in range(3)
+    assert [r for r in stream.readings() if r.quantity == "temperature"] == [
+        Scalar("temp_deck", "temperature", (UNIX_S + 60 * minute) * NS, 10 + minute) for minute in range(3)
     ]
 
 
@@ -122,7 +122,9 @@ def test_what_is_written_reads_back(tmp_path, suffix, timed):
     start_ns = UNIX_S * NS * timed
     expected = VALUES.copy()
     expected[:500, 0] = expected[2000:3000] = expected[6000:, 2] = np.nan
-    temperatures = [Temperature("temp_air", start_ns + minute * 60 * NS, minute - 1.5) for minute in range(3)]
+    temperatures = [
+        Scalar("temp_air", "temperature", start_ns + minute * 60 * NS, minute - 1.5) for minute in range(3)
+    ]
 
     def readings():
         for row in range(0, 7000, 500):
@@ -137,7 +139,7 @@ def test_what_is_written_reads_back(tmp_path, suffix, timed):
     np.testing.assert_allclose(gathered(stream), expected, rtol=1e-6)
     complete = suffix != ".npy"
     assert stream.timed == (timed and complete)
-    assert [r for r in stream.readings() if isinstance(r, Temperature)] == temperatures * complete
+    assert [r for r in stream.readings() if r.quantity == "temperature"] == temperatures * complete
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from benchmarks.commissioned import STRUCTURE
-from benchmarks.signals import THREE_SPAN, System, simple_span
 from spanwatch import identify
 from spanwatch.errors import InputError
 from spanwatch.modal import survey
 from spanwatch.modal.identify import identify_chunks
 from spanwatch.modal.shapes import mac
 from spanwatch.simulator.bridge import Bridge
+from testbed.commissioned import STRUCTURE
+from testbed.signals import THREE_SPAN, System, simple_span
 
 FS = 100
 TIME_S = np.arange(60_000) / FS

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 
-from benchmarks.recordings import identified, tower_tracks
 from spanwatch import identify
+from testbed.public import identified, tower_tracks
 
 
 def frequencies(result):

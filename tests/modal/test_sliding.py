@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from benchmarks.signals import THREE_SPAN, System, simple_span
 from spanwatch.modal import bands, correlation
 from spanwatch.modal.bands import Band
 from spanwatch.modal.following import Setup
 from spanwatch.modal.realisation import Realisation
 from spanwatch.modal.sliding import SlidingDecimator
 from spanwatch.modal.window import Window
+from testbed.signals import THREE_SPAN, System, simple_span
 
 
 def window_for(system, hops):
@@ -30,7 +30,7 @@ def push(window, samples, first=0):
 
 
 def frequencies(window):
-    return [mode.frequency_hz for mode in window.sight().described().values()]
+    return [mode.frequency_hz for mode in window.identify().described().values()]
 
 
 @pytest.mark.parametrize("seed", range(4))

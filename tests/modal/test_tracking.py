@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.signals import simple_span
 from spanwatch.modal.tracking import track
+from testbed.signals import simple_span
 
 SHAPES = simple_span([1, 2, 3, 4], 0.01, 6).shapes
 

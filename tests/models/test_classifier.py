@@ -3,7 +3,7 @@ import pytest
 
 from spanwatch.models.classes import class_of, is_uncertain, score
 from spanwatch.models.classifier import Examples
-from spanwatch.training.classifier import Search, fit_filter, hold_out, train_classifier
+from spanwatch.models.training.classifier import Search, fit_filter, hold_out, train_classifier
 
 
 def test_classes_and_the_uncertain_rule():

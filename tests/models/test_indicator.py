@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from spanwatch.config import Sensor
+from spanwatch.modal.change import Layout
 from spanwatch.models import indicator
-from spanwatch.models.change import Layout
 
 
 def layout_of(*shapes):

@@ -4,8 +4,8 @@ import torch
 from torch import nn
 
 from spanwatch.models import network
-from spanwatch.training.dbn import DBN, contrastive_divergence, device
-from spanwatch.training.fitting import Schedule, fit, relu_errors, split_folds
+from spanwatch.models.training.dbn import DBN, contrastive_divergence, device
+from spanwatch.models.training.fitting import Schedule, fit, relu_errors, split_folds
 
 
 def squared(outputs, losses):

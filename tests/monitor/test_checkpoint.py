@@ -5,13 +5,13 @@ import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from benchmarks.traffic import START_NS, learned
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.monitor import checkpoint
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, SensorFault
 from spanwatch.simulator.weather import Weather
+from testbed.traffic import START_NS, learned
 
 STRUCTURE = replace(load_config(EXAMPLES / "three-span.toml").structures[0], name="bridge", window_s=320)
 

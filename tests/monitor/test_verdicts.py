@@ -2,12 +2,12 @@
 
 import pytest
 
-from benchmarks.commissioned import STRUCTURE, TEST_CASES, commission, in_zones
-from benchmarks.recordings import z24_verdicts
 from spanwatch.monitor.monitor import Monitor, assess
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, Impact, SensorFault, SupportDamage
+from testbed.commissioned import STRUCTURE, TEST_CASES, commission, in_zones
+from testbed.public import z24_verdicts
 
 ONSET_S = 1700
 

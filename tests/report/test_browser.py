@@ -5,8 +5,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from spanwatch.cli import main
 from spanwatch.store.store import Store
-from tests.conftest import require
-from tests.servers import Spanwatch, example_structure
+from testbed.servers import Spanwatch, example_structure
+from tests.requirements import require
 
 PHONE = {"width": 360, "height": 740}
 OTHER = 'Mill & "Lane" <i>'

@@ -7,7 +7,7 @@ from spanwatch.modal.results import Fault, Mode
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
 from spanwatch.report.page import status_page
 from spanwatch.report.plots import Axis
-from spanwatch.samples import NS, Temperature
+from spanwatch.samples import NS, Scalar
 
 MARKUP = '<img src="x">'
 [EXAMPLE] = load_config(EXAMPLES / "three-span.toml").structures
@@ -54,7 +54,7 @@ def test_a_fresh_verdict_on_a_real_bridges_old_samples_is_stale(store):
 def test_the_page_says_why_there_is_no_verdict(store):
     bare = replace(STRUCTURE, beam=None, zones=())
     assert "No samples have arrived" in status_page(Config((bare,)), store, 0, connected=True)
-    store.journal.append([(MARKUP, Temperature("air", 0, 1.0))])
+    store.journal.append([(MARKUP, Scalar("air", "temperature", 0, 1.0))])
     assert "The first window is filling" in status_page(Config((bare,)), store, 0, connected=True)
 
 

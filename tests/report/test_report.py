@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from spanwatch.cli import main
+from spanwatch.commissioning.files import baseline_path, load_commissioning
 from spanwatch.config import Config, Retention, Sensor, Structure
 from spanwatch.monitor.assessment import Assessment, Loss
 from spanwatch.report.availability import Availability
@@ -12,7 +13,6 @@ from spanwatch.report.figures import Evidence
 from spanwatch.report.period import period_report
 from spanwatch.report.table import write_results
 from spanwatch.samples import NS
-from spanwatch.store.commissioning import baseline_path, load_commissioning
 from spanwatch.store.store import Store
 from tests.watched import DAMAGE_S, END_S, START_NS
 

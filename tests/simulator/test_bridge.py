@@ -5,12 +5,12 @@ from spanwatch import identify
 from spanwatch.config import EXAMPLES, load_config
 from spanwatch.errors import InputError
 from spanwatch.modal.shapes import mac
-from spanwatch.models.twin import model_of
-from spanwatch.samples import DAY_S, NS, Block, Temperature
+from spanwatch.samples import DAY_S, NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, Impact, SensorFault, SupportDamage
 from spanwatch.simulator.schedule import parse_event
 from spanwatch.simulator.weather import Weather
+from spanwatch.structures.twin import model_of
 
 THREE_SPAN, RAILWAY, FRAME = (
     load_config(EXAMPLES / f"{name}.toml").structures[0] for name in ("three-span", "railway", "asce-frame")
@@ -59,8 +59,8 @@ def test_an_impact_rings_from_its_moment():
 def test_a_stream_has_temperatures_and_the_skew():
     bridge = Bridge(THREE_SPAN, weather=Weather(0), events=[SensorFault(0, "A2", "skew", 0.02)])
     readings = list(bridge.stream(20, start_ns=NS).readings())
-    assert isinstance(readings[0], Temperature)
-    assert [r.start_ns - NS for r in readings if isinstance(r, Block)] == [0, 20_000_000, 0, 0, 0]
+    assert readings[0].quantity == "temperature"
+    assert [r.start_ns - NS for r in readings if r.quantity == "acceleration"] == [0, 20_000_000, 0, 0, 0]
 
 
 def test_summer_softens_and_frost_stiffens():

@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from spanwatch import archive
+from spanwatch.alerts.policy import Alert, Notice
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import Beam, Retention, Sensor, Structure, Zone
 from spanwatch.modal.results import Fault, Mode
-from spanwatch.models import archive
-from spanwatch.monitor.alerts import Alert, Notice
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
-from spanwatch.monitor.commission import learn_baseline
-from spanwatch.samples import NS, Block, Temperature
+from spanwatch.samples import NS, Block, Scalar
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.store import database
 from spanwatch.store.store import Store
@@ -50,7 +50,9 @@ def make_store():
     with TemporaryDirectory() as folder, Store(folder) as store:
         for second in (1, 2):
             block = Block("A1", second * NS, 100, np.full(100, second))
-            store.journal.append([("fixture", block), ("fixture", Temperature("air", second * NS, 5.5))])
+            store.journal.append(
+                [("fixture", block), ("fixture", Scalar("air", "temperature", second * NS, 5.5))]
+            )
             store.record(STRUCTURE, [verdict(second)], 2 * second, block.end_ns)
             if second == 1:
                 store.space.expire(Retention(excerpts_days=1e6), 1e10)
@@ -63,7 +65,7 @@ def make_store():
 
 
 def make_commissioning():
-    from spanwatch.training.model import train
+    from spanwatch.models.training.model import train
 
     baseline = learn_baseline(STRUCTURE, [Bridge(STRUCTURE, "dense").stream(1600)])
     baseline.save(FOLDER / f"baseline-{archive.FORMAT}.npz")

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from spanwatch.models.baseline import Baseline
+from spanwatch.detection.baseline import Baseline
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge

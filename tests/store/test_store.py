@@ -5,12 +5,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from spanwatch.alerts.policy import Alert, Notice
 from spanwatch.config import Retention, Sensor, Structure
 from spanwatch.errors import InputError
 from spanwatch.modal.results import Mode
-from spanwatch.monitor.alerts import Alert, Notice
 from spanwatch.monitor.assessment import Assessment, Finding, Loss
-from spanwatch.samples import DAY_S, NS, Block, Temperature
+from spanwatch.samples import DAY_S, NS, Block, Scalar
 from spanwatch.store.store import Store
 
 NAME = "O'Brien\"; --"
@@ -28,7 +28,7 @@ DAMAGED = Assessment(
 def test_a_period_comes_back_in_time_order_and_cut_to_size(store):
     samples = np.arange(30, dtype=np.float32)
     blocks = [Block("A", second * NS, 10, samples[10 * second :][:10]) for second in (2, 0, 1)]
-    temperatures = [Temperature("air", 0, 1.0), Temperature("air", 3 * NS // 2, 12.3)]
+    temperatures = [Scalar("air", "temperature", 0, 1.0), Scalar("air", "temperature", 3 * NS // 2, 12.3)]
     store.journal.append([*((NAME, reading) for reading in blocks + temperatures), ("other", blocks[0])])
     first, second, temperature, third = store.stream(NAME, NS // 2, 23 * NS // 10).readings()
     assert temperature == temperatures[1]
@@ -66,13 +66,13 @@ def test_history_is_thinned_and_ends_with_the_newest(store):
 
 def test_old_rows_expire_by_arrival_and_alerts_never(store):
     store.outbox.route({"database": [Assessment], "pager": [Notice]})
-    store.journal.append([(NAME, Temperature("air", 0, 1.0))])
+    store.journal.append([(NAME, Scalar("air", "temperature", 0, 1.0))])
     store.record(STRUCTURE, [DAMAGED], 1, None)
     retention, now = Retention(samples_days=1, results_days=3, excerpts_days=5), time.time()
     expired = [store.space.expire(retention, now + days * DAY_S) for days in (0, 2, 4, 6)]
     assert expired == [{}, {"journal": 1}, {"results": 1, "outbox": 1}, {"excerpts": 1}]
     assert len(store.alerts(NAME)) == store.outbox.backlog()["pager"] == 1
-    store.journal.append([(NAME, Temperature("air", 0, 1.0))])
+    store.journal.append([(NAME, Scalar("air", "temperature", 0, 1.0))])
     assert store.journal.last_id() == 2  # a reused id would be skipped by the analysis
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from benchmarks.frame import frequency_gaps
 from spanwatch.config import EXAMPLES, Sensor, load_config
 from spanwatch.config.structure_frame import Floor, Frame, Member, Restraint, Section
 from spanwatch.errors import InputError
 from spanwatch.structures.frame import FrameModel
+from testbed.frame import frequency_gaps
 
 ASCE = load_config(EXAMPLES / "asce-frame.toml").structures[0]
 STEEL = Section("steel", 0.01, 4e-5, 1e-5, 2e-5)

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from spanwatch.formats.payloads.limits import MAX_RATE_HZ, MAX_SECONDS, BadMessage, parse_json
+from spanwatch.formats.payloads.limits import MAX_RATE_HZ, BadMessage, parse_json
 from spanwatch.formats.payloads.reader import Reader, unpack
-from spanwatch.samples import NS, Block
+from spanwatch.samples import LONGEST_BLOCK_S, NS, Block
 
 HEADER = struct.Struct("<HHQQQ")  # its length, the metadata's version, seconds, nanoseconds, first index
 SAMPLE_TYPES = {"float": "<f4", "double": "<f8"}
@@ -60,7 +60,7 @@ class CpSens(Reader):
             raise BadMessage("bad field", "the sample index reaches back before 1970")
         module, notes = self.topic.rsplit("/", 4)[0], self.context.notes
         origin_ns, reached_s = msgspec.json.decode(notes.get(module, b"[null, 0]"))
-        if origin_ns is None or elapsed_s < reached_s - MAX_SECONDS:  # the acquisition has started again
+        if origin_ns is None or elapsed_s < reached_s - LONGEST_BLOCK_S:  # the acquisition has started again
             origin_ns, reached_s = now_ns - round((elapsed_s + length_s) * NS), 0
         notes[module] = msgspec.json.encode([origin_ns, max(reached_s, elapsed_s)])
         return int(origin_ns + round(elapsed_s * NS))

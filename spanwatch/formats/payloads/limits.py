@@ -10,7 +10,6 @@ from spanwatch.samples import NS
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 32
 MAX_SAMPLES = 65_536
-MAX_SECONDS = 120
 MAX_RATE_HZ = 1e5
 MAX_ACCELERATION = 1e6
 LATEST_S = 7e9  # in 2191, which also catches milliseconds

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from spanwatch.formats.payloads.limits import BadMessage, nanoseconds, parse_json
 from spanwatch.formats.payloads.reader import Reader, unpack
-from spanwatch.samples import NS, Block, Reading, Temperature
+from spanwatch.samples import NS, Block, Reading, Scalar
 
 MAGIC = b"SW1"
 HEADER = struct.Struct("<3scqd")  # magic, type of the samples, time in nanoseconds, rate
@@ -42,20 +42,20 @@ def native_topic(structure: str, sensor: str, quantity: str = "accel") -> str:
     return f"spanwatch/{structure}/{sensor}/{quantity}"
 
 
-def read_temperature(sensor: str, payload: bytes) -> Temperature:
+def read_temperature(sensor: str, payload: bytes) -> Scalar:
     if not (sensor.isprintable() and 0 < len(sensor) <= 64):
         raise BadMessage("unknown sensor", "a thermometer's name has 1 to 64 printable characters")
     message = parse_json(payload, _Temperature)
-    return Temperature(sensor, nanoseconds(message.t), message.value)
+    return Scalar(sensor, "temperature", nanoseconds(message.t), message.value)
 
 
 def encode(structure: str, reading: Reading) -> tuple[str, bytes]:
     """The topic and JSON payload. A missing sample becomes null."""
     message: Struct
-    if isinstance(reading, Block):
+    if reading.quantity == "acceleration":
         quantity, message = "accel", _Accel(reading.start_ns / NS, float(reading.fs), reading.values.tolist())
     else:
-        quantity, message = "temperature", _Temperature(reading.time_ns / NS, float(reading.celsius))
+        quantity, message = "temperature", _Temperature(reading.time_ns / NS, float(reading.value))
     return native_topic(structure, reading.sensor, quantity), msgspec.json.encode(message)
 
 

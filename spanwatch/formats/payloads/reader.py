@@ -12,7 +12,7 @@ from spanwatch.config.source import Unit
 from spanwatch.formats.payloads import limits
 from spanwatch.formats.payloads.limits import BadMessage
 from spanwatch.formats.recordings.labels import acceleration_scale
-from spanwatch.samples import NS, Array, Block
+from spanwatch.samples import LONGEST_BLOCK_S, NS, Array, Block
 
 UNITS = {unit: acceleration_scale(unit) for unit in get_args(Unit)}
 
@@ -52,8 +52,8 @@ class Reader(ABC):
             samples = (np.asarray(values, float) * (scale * source.scale * source.sign)).astype(np.float32)
         if not 0 < fs <= limits.MAX_RATE_HZ or not len(samples):
             raise BadMessage("bad field", f"it needs samples, at up to {limits.MAX_RATE_HZ:g} Hz")
-        if len(samples) > min(limits.MAX_SAMPLES, limits.MAX_SECONDS * fs):
-            raise BadMessage("too large", f"over {limits.MAX_SAMPLES:,} samples or {limits.MAX_SECONDS} s")
+        if len(samples) > min(limits.MAX_SAMPLES, LONGEST_BLOCK_S * fs):
+            raise BadMessage("too large", f"over {limits.MAX_SAMPLES:,} samples or {LONGEST_BLOCK_S} s")
         if np.count_nonzero(np.abs(samples) > limits.MAX_ACCELERATION):
             raise BadMessage("bad field", f"a sample is beyond {limits.MAX_ACCELERATION:g} m/s²")
         if source.stamp == "last":

@@ -17,7 +17,7 @@ from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import NO_VALUES, Channel, blaming, slices
 from spanwatch.formats.recordings.opening import RATE_TOLERANCE, assemble, read_channels
 from spanwatch.formats.recordings.recording import Recording
-from spanwatch.samples import NS, Block, Reading, Stream, Temperature
+from spanwatch.samples import NS, Block, Reading, Scalar, Stream
 
 _BLOCK_S = 20
 _TEMPERATURE_EVERY_S = 60
@@ -146,5 +146,7 @@ def _temperatures(thermometer: Recording) -> Iterator[Reading]:
         rows = np.flatnonzero(np.isfinite(chunk[:, 0]))
         minutes = (done + rows) // (_TEMPERATURE_EVERY_S * thermometer.fs)
         for row in rows[np.diff(minutes, prepend=last_minute) > 0].tolist():
-            yield Temperature(thermometer.labels[0], thermometer.time_ns(done + row), float(chunk[row, 0]))
+            yield Scalar(
+                thermometer.labels[0], "temperature", thermometer.time_ns(done + row), float(chunk[row, 0])
+            )
         done, last_minute = done + len(chunk), minutes.max(initial=last_minute)

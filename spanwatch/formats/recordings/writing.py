@@ -15,7 +15,7 @@ from spanwatch.errors import InputError
 from spanwatch.files import replacing
 from spanwatch.formats.recordings.channel import slices
 from spanwatch.formats.recordings.spool import Spool
-from spanwatch.samples import NS, Array, Block, Stream
+from spanwatch.samples import NS, Array, Stream
 
 _MAT_BYTES = 2**31  # the most that one variable of a version 5 file holds
 
@@ -31,13 +31,13 @@ class _Grid:
         for reading in stream.readings():
             start_ns = reading.time_ns if start_ns is None else start_ns
             row = round((reading.time_ns - start_ns) * self.fs / NS)
-            if isinstance(reading, Block):
+            if reading.quantity == "acceleration":
                 spool = self.sensors[reading.sensor]
                 _pad(spool, row)
                 spool.append(reading.values[spool.length - row :])
             else:
                 prefix = "" if reading.sensor.lower().startswith("temp") else "temp_"
-                self.temperatures[prefix + reading.sensor][row] = reading.celsius
+                self.temperatures[prefix + reading.sensor][row] = reading.value
         self.start_ns = start_ns or 0
         self.length = max(spool.length for spool in self.sensors.values())
         for spool in self.sensors.values():

@@ -1,0 +1,1 @@
+"""Findings to alerts: when people are told, and in what words."""

@@ -1,0 +1,51 @@
+"""What a person is told: what changed, where, by how much, how sure that is, and what to check."""
+
+from collections.abc import Iterator
+from urllib.parse import urlencode
+
+from spanwatch.alerts.guidance import what_to_check
+from spanwatch.alerts.policy import SELF_CLEARING, Alert, Notice
+from spanwatch.alerts.wording import headline, interval
+from spanwatch.monitor.assessment import Assessment, Finding
+from spanwatch.wording import clock_time, percent, sentence
+
+
+def notification(notice: Notice, page_url: str | None = None) -> tuple[str, str]:
+    """The title and the body. The body stands alone, since some services drop the title."""
+    alert, finding = notice.alert, notice.alert.finding
+    lines = [sentence(finding.summary), f"Structure: {alert.structure}", f"Level: {finding.level}"]
+    if finding.kind in ("damage", "stiffness"):
+        lines += _evidence(finding, notice.assessment)
+    lines += [f"Time: {clock_time(alert.seen_ns)}", f"What to do: {what_to_check(finding)}"]
+    if page_url:
+        lines.append(f"Status: {page_url.rstrip('/')}/?{urlencode({'structure': alert.structure})}")
+    news = "" if notice.news == "opened" else f", {notice.news}"
+    title = f"{alert.structure}: {headline(finding)} ({finding.level}{news})"
+    return title, "\n".join([*lines, *_ending(alert)])
+
+
+def _evidence(finding: Finding, assessment: Assessment | None) -> Iterator[str]:
+    zone = assessment.zones.get(finding.subject) if assessment else None
+    if finding.kind == "damage":
+        yield f"Zone: {finding.subject or 'none identified'}"
+    if assessment and assessment.location_m is not None:
+        yield f"Likeliest place: {assessment.location_m:.1f} m"
+    if finding.loss is not None:
+        bounds = f"95 % interval {interval(zone)}" if zone else "a rough estimate"
+        yield f"Loss of stiffness: {percent(finding.loss)} ({bounds}); it may still grow as the window fills"
+    if assessment and assessment.change_index is not None:
+        faulty = ", ".join(dict.fromkeys(fault.sensor for fault in assessment.faults))
+        sensors = f"sensor trouble at {faulty}" if faulty else "no sensor shows a fault"
+        yield f"How sure: change index {assessment.change_index:.1f}, where 1 raises an alert; {sensors}"
+
+
+def _ending(alert: Alert) -> Iterator[str]:
+    if alert.id is None:
+        yield "This alert could not be stored."
+        return
+    if alert.finding.level == "critical":
+        yield f"It is repeated until: spanwatch alerts ack {alert.id}"
+    if alert.kind in SELF_CLEARING:
+        yield f"Alert {alert.id} clears by itself once the cause has gone."
+    else:
+        yield f"Alert {alert.id} stays open until: spanwatch alerts close {alert.id} --reason TEXT"

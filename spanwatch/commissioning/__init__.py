@@ -1,0 +1,1 @@
+"""Checking an installation, and learning and keeping baselines and models."""

@@ -1,0 +1,35 @@
+"""Puts a new baseline in force."""
+
+import shutil
+import time
+
+from spanwatch.commissioning.files import baseline_path, model_path
+from spanwatch.config import Config, Structure
+from spanwatch.detection.baseline import Baseline
+from spanwatch.errors import InputError
+from spanwatch.samples import NS
+from spanwatch.store.store import Store
+from spanwatch.wording import clock_time
+
+
+def adopt_baseline(config: Config, structure: Structure, baseline: Baseline, timed: bool) -> None:
+    """Save it, unless its data may hold known damage. What it replaces is kept in the folder `earlier`."""
+    _require_no_damage(config, structure, baseline, timed)
+    for old in (baseline_path(config, structure), model_path(config, structure)):
+        if old.exists():
+            made = time.strftime("%Y%m%dT%H%M%S", time.gmtime(old.stat().st_mtime))
+            (old.parent / "earlier").mkdir(exist_ok=True)
+            shutil.copy2(old, old.parent / "earlier" / f"{made}.{old.stat().st_mtime_ns % NS:09d}-{old.name}")
+    baseline.save(baseline_path(config, structure))
+
+
+def _require_no_damage(config: Config, structure: Structure, baseline: Baseline, timed: bool) -> None:
+    """Data without timestamps could be from any time, so any open alert stands against it."""
+    with Store(config.state_dir) as store:
+        for alert in store.alerts(structure.name):
+            during = not timed or alert.opened_ns <= baseline.history.time_ns.max() + structure.window_s * NS
+            if alert.kind in ("damage", "stiffness") and alert.closed_ns is None and during:
+                raise InputError(
+                    f"damage alert {alert.id} has been open since {clock_time(alert.opened_ns)}, so this "
+                    "data may not be healthy. Choose an earlier period, or close it with `spanwatch alerts`"
+                )

@@ -1,0 +1,158 @@
+"""Learns a baseline from healthy data, with the same estimator that will later judge the structure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spanwatch.commissioning.consistency import require_consistent, require_unchanged
+from spanwatch.commissioning.healthy import SHORTEST_S, Row, first_hops, healthy_rows
+from spanwatch.config import Structure
+from spanwatch.detection.baseline import Baseline
+from spanwatch.detection.detector import learn_normal
+from spanwatch.detection.weather import History
+from spanwatch.errors import InputError
+from spanwatch.modal.change import Layout, Measurement, measure, zeroed
+from spanwatch.modal.discovery import discover
+from spanwatch.modal.following import Setup
+from spanwatch.modal.shapes import mac
+from spanwatch.samples import NS, Array, Stream
+
+MIN_SECONDS = 300
+MIN_CYCLES = 500  # of the lowest mode
+MIN_ROWS = 4  # little data is cut into shorter windows, so that they can be compared
+WILD = 5  # a window this many times less sure than the others says nothing of their error
+DOUBLE_MAC, DOUBLE_GAP = 0.98, 0.15
+MIN_PRESENCE = 0.7  # the share of windows in which a mode must be found to be followed
+
+
+def learn_baseline(
+    structure: Structure, streams: Sequence[Stream], extending: Baseline | None = None
+) -> Baseline:
+    """Refuses too little or inconsistent data. `extending` keeps an earlier baseline's modes and windows."""
+    shortest = round(SHORTEST_S / structure.hop_s)
+    first = first_hops(structure, streams, MIN_ROWS * max(structure.window_hops, shortest))
+    _require_seconds(len(first) * structure.hop_s, MIN_SECONDS)
+    setup = extending.setup if extending else discover(structure, first)
+    if setup is None:
+        raise InputError(
+            "no modes were found: check the sensors, and try `spanwatch identify` on a recording"
+        )
+    row_hops = min(structure.window_hops, max(-(-len(first) // MIN_ROWS), shortest))
+
+    def rows_for(setup: Setup) -> list[Row]:
+        return [row for stream in streams for row in healthy_rows(structure, setup, stream, row_hops)]
+
+    rows = rows_for(setup)
+    if not extending and rows and (doubles := _doubles(setup, rows)).any():
+        setup = setup.subset(~doubles)
+        rows = rows_for(setup)
+    _require_seconds(
+        sum(row.observed.seconds for row in rows), max(MIN_SECONDS, MIN_CYCLES / setup.frequency_hz.min())
+    )
+    if not extending:
+        setup, rows = _settled(setup, rows)
+    baseline = _from_rows(structure, setup, rows, int(extending.history.time_ns.max()) if extending else 0)
+    require_consistent(structure, baseline, rows)
+    if not extending:
+        return baseline
+    require_unchanged(structure, extending, baseline)
+    return _merged(extending, baseline)
+
+
+def _require_seconds(seconds: float, needed: float) -> None:
+    if seconds < needed:
+        raise InputError(f"too little data: {seconds:.0f} s are usable, and {needed:.0f} s are needed")
+
+
+def _doubles(setup: Setup, rows: list[Row]) -> Array:
+    """A mode that moved during the first windows shows twice: with one shape, and seldom both in a window."""
+    seen = np.array([np.isin(np.arange(len(setup.shapes)), row.observed.tracks) for row in rows])
+    shapes, hz = zeroed(setup.shapes), setup.frequency_hz
+    alike = (mac(shapes, shapes).diagonal(1) > DOUBLE_MAC) & (hz[1:] < (1 + DOUBLE_GAP) * hz[:-1])
+    return np.append(False, alike & ((seen[:, 1:] & seen[:, :-1]).mean(axis=0) < 0.5))
+
+
+def _settled(setup: Setup, rows: list[Row]) -> tuple[Setup, list[Row]]:
+    """Keep the modes that are reliably found, and move the reference to their mean."""
+    tracks = np.concatenate([row.observed.tracks for row in rows])
+    kept = np.flatnonzero(np.bincount(tracks) >= MIN_PRESENCE * len(rows))
+    if not len(kept):
+        raise InputError("inconsistent data: no mode is found in most windows")
+    setup, narrowed = setup.subset(kept), []
+    for row in rows:
+        if len(present := np.flatnonzero(np.isin(row.observed.tracks, kept))):
+            tracks, modes = (
+                np.searchsorted(kept, row.observed.tracks[present]),
+                row.observed.modes.subset(present),
+            )
+            narrowed.append(replace(row, observed=replace(row.observed, tracks=tracks, modes=modes)))
+    values = np.array([measure(row.observed, setup).value for row in narrowed])
+    seconds = np.array([row.observed.seconds for row in narrowed])
+    known = seconds @ np.isfinite(values)
+    mean = seconds @ zeroed(values) / np.where(known, known, np.nan)
+    shapes = setup.shapes + mean[len(kept) :].reshape(setup.shapes.shape)
+    shapes[:, np.isnan(shapes).any(axis=0)] = np.nan
+    return replace(
+        setup, frequency_hz=setup.frequency_hz * np.exp(mean[: len(kept)]), shapes=shapes
+    ), narrowed
+
+
+def _from_rows(structure: Structure, setup: Setup, rows: list[Row], latest_ns: int) -> Baseline:
+    """Windows without timestamps are taken to follow one another, after `latest_ns`."""
+    measurements = [measure(row.observed, setup) for row in rows]
+    times = [
+        latest_ns := row.time_ns if row.timed else latest_ns + round(row.observed.seconds * NS)
+        for row in rows
+    ]
+    history = History(
+        np.array(times),
+        np.array([row.observed.seconds for row in rows]),
+        np.array([measurement.value for measurement in measurements]),
+        np.array([row.temperatures for row in rows]),
+    )
+    layout = Layout(setup.frequency_hz, setup.damping_ratio, setup.shapes)
+    return Baseline(
+        structure.sample_rate_hz,
+        structure.sensor_places,
+        setup,
+        learn_normal(history, _sampling(measurements, history.seconds), layout),
+        history,
+        bias_variance=np.median(
+            np.array([measurement.bias_variance for measurement in measurements]), axis=0
+        ),
+        levels=np.median([row.levels for row in rows], axis=0),
+        peaks=np.max([row.peaks for row in rows], axis=0),
+    )
+
+
+def _merged(old: Baseline, new: Baseline) -> Baseline:
+    columns = zip(vars(old.history).values(), vars(new.history).values(), strict=True)
+    history = History(*map(np.concatenate, columns))
+    history = history.rows(np.unique(history.time_ns, return_index=True)[1])
+    share = min(new.history.seconds.sum() / history.seconds.sum(), 1)
+    return replace(
+        old,
+        normal=learn_normal(
+            history, share * new.normal.sampling + (1 - share) * old.normal.sampling, old.layout
+        ),
+        history=history,
+        bias_variance=share * new.bias_variance + (1 - share) * old.bias_variance,
+        levels=share * new.levels + (1 - share) * old.levels,
+        peaks=np.maximum(new.peaks, old.peaks),
+    )
+
+
+def _sampling(measurements: list[Measurement], seconds: Array) -> Array:
+    """The covariance of one second's sampling error, shrunk to its diagonal where the groups are few."""
+    known = np.array([np.isfinite(m.value) for m in measurements])
+    variances = np.array([m.covariance.diagonal() for m in measurements]) * seconds[:, None]
+    usual = variances / (np.median(variances, axis=0) + 1e-30)
+    kept = np.flatnonzero(usual.mean(axis=1) <= WILD * np.median(usual.mean(axis=1)))
+    total = sum(measurements[i].covariance * seconds[i] ** 2 for i in kept.tolist())
+    known, seconds = known[kept], seconds[kept]
+    weight = np.sqrt(np.maximum(seconds @ known, 1))
+    covariance = total / np.outer(weight, weight)
+    shrink = len(covariance) / (len(covariance) + 20 * sum(m.groups for m in measurements))
+    sampling: Array = (1 - shrink) * covariance + shrink * np.diag(np.diag(covariance))
+    return sampling

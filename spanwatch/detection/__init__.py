@@ -1,0 +1,1 @@
+"""Whether a structure has changed: its baseline, the weather and the detector."""

@@ -1,0 +1,53 @@
+"""Results and alerts as InfluxDB's points. Numbers are floats throughout, so that no field changes type."""
+
+from collections.abc import Iterator, Mapping
+
+from influxdb_client.client.write.point import Point
+
+from spanwatch.alerts.policy import Alert, is_silent
+from spanwatch.config import Structure
+from spanwatch.monitor.assessment import Assessment
+
+Fields = Mapping[str, float | str | bool | None]
+
+
+def assessment_lines(assessment: Assessment, structure: Structure | None) -> Iterator[str]:
+    """`structure` is None for one that has since left the config."""
+
+    def line(measurement: str, fields: Fields, **tags: str) -> str:
+        return _line(measurement, {"structure": assessment.structure, **tags}, fields, assessment.time_ns)
+
+    names = ("state", "reason", "location_m", "change_index", "uniform_loss", "temperature_c")
+    yield line("state", {name: getattr(assessment, name) for name in names})
+    for zone, loss in assessment.zones.items():
+        yield line("damage", {"loss": loss.loss, "low": loss.low, "high": loss.high}, zone=zone)
+    if advice := assessment.advice:
+        yield line(
+            "classifier", {"class": advice.condition, "uncertain": advice.uncertain, **advice.probabilities}
+        )
+    for number, mode in assessment.modes.items():
+        fields = {name: getattr(mode, name) for name in ("frequency_hz", "frequency_sd_hz", "damping_ratio")}
+        yield line("modes", fields | {"temperature_c": assessment.temperature_c}, mode=str(number))
+    if assessment.indicator:
+        yield line("fre_grarmsc1", assessment.indicator)
+    for sensor in structure.sensor_ids if structure else ():
+        faults = ",".join(fault.kind for fault in assessment.faults if fault.sensor == sensor)
+        faults = faults or ("silent" if is_silent(assessment) else "")
+        yield line("sensor_health", {"ok": not faults, "faults": faults}, sensor=sensor)
+
+
+def alert_line(alert: Alert) -> str:
+    finding = alert.finding
+    tags = {"structure": alert.structure, "kind": finding.kind, "id": str(alert.id)}
+    fields = {name: getattr(finding, name) for name in ("subject", "level", "summary", "loss")}
+    fields |= {"open": alert.closed_ns is None, "close_reason": alert.close_reason}
+    return _line("alerts", tags, fields, alert.closed_ns or alert.seen_ns)
+
+
+def _line(measurement: str, tags: Mapping[str, str], fields: Fields, time_ns: int) -> str:
+    # A line break inside a text field would end the line on some servers.
+    flat = {
+        name: " ".join(value.split()) if isinstance(value, str) else value for name, value in fields.items()
+    }
+    record = {"measurement": measurement, "tags": tags, "fields": flat, "time": time_ns}
+    return str(Point.from_dict(record).to_line_protocol())

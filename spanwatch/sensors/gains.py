@@ -1,0 +1,40 @@
+"""Each sensor's gain against the others', from the way it moves in every shape alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from spanwatch.modal.change import Change, Layout, whitened, zeroed
+from spanwatch.samples import Array
+
+UNSURE = 0.3  # the standard deviation of a gain before anything is measured
+
+
+@dataclass(frozen=True)
+class Gains:
+    values: Array  # their median is 1
+    sd: Array
+
+    def beyond(self, tolerance: float) -> Array:
+        """Which sensors are surely off by more than `tolerance`."""
+        beyond: Array = np.abs(self.values - 1) > np.maximum(tolerance, 4 * self.sd)
+        return beyond
+
+
+def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
+    noise = residual.covariance + spread + layout.floor + layout.harmless(residual.value, gains=False)
+    noise.flat[:: layout.size + 1] += residual.bias_variance
+    rows = np.concatenate([[zeroed(residual.value)], layout.gain_directions(residual.value)])
+    rows = whitened(noise + layout.any_shift, np.isfinite(residual.value), rows)
+    directions = rows[1:].T
+    each = np.eye(directions.shape[1])
+    covariance = lapack.dposv(directions.T @ directions + each / UNSURE**2, each)[1]
+    errors = covariance @ (rows[0] @ directions)
+    seen = np.flatnonzero(measured := directions.any(axis=0))
+    if len(seen) < 3:  # of two sensors, either might be the wrong one
+        return Gains(np.ones(len(errors)), np.full(len(errors), UNSURE))
+    middle = seen[errors[seen].argsort()[len(seen) // 2]]
+    variance = covariance.diagonal() + covariance[middle, middle] - 2 * covariance[middle]
+    gains = (1 - errors[middle]) / (1 - np.minimum(np.maximum(errors, -0.6), 0.6))
+    return Gains(np.where(measured, gains, 1), np.sqrt(np.maximum(variance, 0)))

@@ -1,0 +1,1 @@
+"""Readings to aligned samples: clocks, resampling and lateness."""

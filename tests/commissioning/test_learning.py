@@ -1,0 +1,106 @@
+import json
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from spanwatch import archive
+from spanwatch.cli import main
+from spanwatch.commissioning.learning import learn_baseline
+from spanwatch.detection.baseline import Baseline
+from spanwatch.errors import InputError
+from spanwatch.monitor.assessment import Assessment, Finding
+from spanwatch.samples import NS, Block, Stream
+from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.events import Damage, SensorFault
+from spanwatch.store.store import Store
+from testbed.commissioned import STRUCTURE, in_zones
+
+
+def record(*events, seconds=1600, seed=1, start_s=0):
+    return Bridge(STRUCTURE, events=events).stream(seconds, seed=seed, start_ns=start_s * NS)
+
+
+@pytest.fixture(scope="module")
+def baseline():
+    return learn_baseline(STRUCTURE, [record()])
+
+
+def test_it_holds_the_healthy_modes(baseline):
+    assert baseline.setup.frequency_hz == pytest.approx([9.4367, 20.194, 23.727, 35.024], rel=0.001)
+    assert baseline.setup.shapes[0] == pytest.approx([-0.1799, 0.5286, 1, 0.5286, -0.1799], abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("stream", "cause"),
+    [
+        (record(seconds=200), "too little data: 200 s"),
+        (record(*in_zones([0.3, 0, 0], 800)), "modes jump .* after (400|800) s or the next"),
+        *((record(*in_zones([0, 0.4, 0], 1000), seed=seed), "modes jump") for seed in range(1, 7)),
+        (record(SensorFault(800, "A1", "swap", "A2")), "inconsistent"),
+        (
+            Stream(
+                "noise",
+                False,
+                lambda: (
+                    Block(s, 0, 100, np.random.default_rng(i).normal(size=50_000))
+                    for i, s in enumerate(STRUCTURE.sensor_ids)
+                ),
+            ),
+            "no modes",
+        ),
+    ],
+)
+def test_bad_data_is_refused_with_the_reason(stream, cause):
+    with pytest.raises(InputError, match=cause):
+        learn_baseline(STRUCTURE, [stream])
+
+
+def test_a_new_season_extends_it_but_damage_does_not(baseline):
+    extended = learn_baseline(STRUCTURE, [record(Damage(0, 0, 22, -0.1), seed=2, start_s=10**7)], baseline)
+    assert extended.history.seconds.sum() == 3200
+    assert extended.normal.environment.shift_range == pytest.approx((0, 0.5 * np.log(1.1)), abs=0.001)
+    with pytest.raises(InputError, match="finds damage"):
+        learn_baseline(STRUCTURE, [record(*in_zones([0.3, 0, 0]), seed=2, start_s=10**7)], baseline)
+
+
+def test_its_file_is_refused_for_other_sensors_a_later_format_or_when_damaged(
+    baseline, tmp_path, monkeypatch
+):
+    baseline.save(path := tmp_path / "baseline.npz")
+    assert Baseline.load(path, STRUCTURE).fingerprint == baseline.fingerprint
+    with pytest.raises(InputError, match="other sensor places"):
+        Baseline.load(path, replace(STRUCTURE, sensors=STRUCTURE.sensors[::-1]))
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "FORMAT", 0)
+        with pytest.raises(InputError, match="upgrade"):
+            Baseline.load(path, STRUCTURE)
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(InputError, match="damaged"):
+        Baseline.load(path, STRUCTURE)
+
+
+def test_the_command_reports_keeps_earlier_ones_and_heeds_open_alerts(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["init"]) == 0
+    with Store("state") as store:
+        store.journal.append(
+            (STRUCTURE.name, reading) for reading in record(seconds=900, start_s=10**9).readings()
+        )
+    period = ["baseline", "--from", str(10**9), "--to", str(10**9 + 900)]
+    assert main(period) == 0
+    assert "Blind band" in capsys.readouterr().out
+    assert main([*period, "--json"]) == 0
+    assert [mode["found"] for mode in json.loads(capsys.readouterr().out)["modes"]] == [1] * 4
+    assert len(list(tmp_path.glob("state/three-span/earlier/*baseline.npz"))) == 1
+
+    finding = Finding("damage", "E7", "critical", "E7 has lost 40 %", 0.4)
+    with Store("state") as store:
+        store.record(
+            STRUCTURE,
+            [Assessment(STRUCTURE.name, (10**9 + 800) * NS, "damaged", findings=(finding,))],
+            1,
+            None,
+        )
+    assert main(period) == 2
+    assert "damage alert 1" in capsys.readouterr().err

@@ -1,0 +1,196 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spanwatch.config import Sensor, Structure
+from spanwatch.samples import NS, Block
+from spanwatch.streams.align import Aligner
+
+FS = 100
+T0 = 1_800_000_000 * NS
+YEAR = 365 * 86_400 * NS
+SENSORS = ("A", "B", "C")
+STRUCTURE = Structure("bridge", FS, tuple(Sensor(name, x) for x, name in enumerate(SENSORS)))
+seeded = settings(derandomize=True, deadline=None, max_examples=40)
+seeds = st.integers(0, 2**32)
+
+
+def noise(seconds, seed=0):
+    return np.random.default_rng(seed).normal(size=(seconds * FS, len(SENSORS))).astype(np.float32)
+
+
+def blocks(samples, size=FS, start_ns=T0, sensors=SENSORS):
+    return [
+        Block(sensor, start_ns + first * NS // FS, FS, samples[first : first + size, SENSORS.index(sensor)])
+        for first in range(0, len(samples), size)
+        for sensor in sensors
+    ]
+
+
+def feed(aligner, stream):
+    return [hop for block in stream for hop in aligner.feed(block)]
+
+
+def joined(hops):
+    return np.concatenate([hop.values for hop in hops])
+
+
+def in_time_order(stream):
+    return sorted(stream, key=lambda block: block.start_ns)
+
+
+@pytest.mark.parametrize("size", [10, 100, 333, 6000])
+def test_hops_come_as_soon_as_they_are_whole(size):
+    samples = noise(180)
+    aligner = Aligner(STRUCTURE)
+    hops = feed(aligner, blocks(samples, size))
+    assert [hop.end_ns for hop in hops] == [T0 + 5 * k * NS for k in range(1, 37)]
+    assert np.array_equal(joined(hops), samples)
+    assert hops[0].values.dtype == np.float32
+    assert not aligner.flush()
+    assert not aligner.dropped
+
+
+@seeded
+@given(seeds)
+def test_splitting_repeats_order_and_jitter_change_nothing(seed):
+    rng = np.random.default_rng(seed)
+    samples = noise(120, seed)
+    arrivals = []
+    for column, sensor in enumerate(SENSORS):
+        for _ in range(2):  # everything is sent twice, cut differently
+            cuts = np.unique([0, len(samples), *np.cumsum(rng.integers(10, 400, 200))])
+            cuts = cuts[cuts <= len(samples)].tolist()
+            for first, stop in pairwise(cuts):
+                start_ns = T0 + first * NS // FS + int(rng.uniform(-0.9e6, 0.9e6))
+                delay_s = rng.uniform(0, 20) if first else 0
+                arrivals.append(
+                    (first / FS + delay_s, Block(sensor, start_ns, FS, samples[first:stop, column]))
+                )
+    aligner = Aligner(STRUCTURE)
+    hops = feed(aligner, [block for _, block in sorted(arrivals, key=lambda arrival: arrival[0])])
+    assert np.array_equal(joined(hops), samples)
+
+
+@seeded
+@given(seeds)
+def test_lost_packets_stay_missing(seed):
+    rng = np.random.default_rng(seed)
+    samples = noise(100, seed)
+    stream = blocks(samples)
+    lost = rng.random(len(stream)) < 0.1
+    expected = np.where(np.repeat(lost.reshape(-1, len(SENSORS)), FS, axis=0), np.nan, samples)
+    aligner = Aligner(STRUCTURE)
+    hops = feed(aligner, [block for block, gone in zip(stream, lost, strict=True) if not gone])
+    assert np.array_equal(joined(hops + aligner.flush()), expected, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("fs", "offset_s"), [(100, 0.005), (100, 0.0004), (100.02, 0), (128, 0.003), (500, 0)]
+)
+def test_samples_off_the_grid_are_interpolated(fs, offset_s):
+    def signal(t):
+        return 9.81 + np.sin(2 * np.pi * 35 * t) + np.cos(2 * np.pi * 3 * t)
+
+    times = offset_s + np.arange(round(60 * fs)) / fs
+    alias = np.sin(2 * np.pi * 180 * times) if fs == 500 else 0
+    values = (signal(times) + alias).astype(np.float32)
+    stream = blocks(noise(60), sensors="AB") + [
+        Block("C", T0 + round(times[first] * NS), fs, values[first : first + 97])
+        for first in range(0, len(times), 97)
+    ]
+    result = joined(feed(Aligner(STRUCTURE), in_time_order(stream)))[:, 2]
+    assert len(result) == 55 * FS
+    assert np.isnan(result[0])
+    assert result[20:] == pytest.approx(signal(np.arange(20, len(result)) / FS), abs=3e-3)
+
+
+def test_a_drifting_sample_clock_is_followed():
+    times = np.arange(600 * FS) / FS * (1 + 50e-6)  # three samples slip in all
+    values = np.sin(2 * np.pi * 10 * times).astype(np.float32)
+    drifting = [
+        Block("C", T0 + round(times[i] * NS), FS, values[i : i + FS]) for i in range(0, len(times), FS)
+    ]
+    result = joined(feed(Aligner(STRUCTURE), in_time_order(blocks(noise(600), sensors="AB") + drifting)))[
+        :, 2
+    ]
+    assert result == pytest.approx(np.sin(2 * np.pi * 10 * np.arange(len(result)) / FS), abs=0.02)
+
+
+def test_what_cannot_be_used_is_counted():
+    aligner = Aligner(STRUCTURE)
+    stream = blocks(noise(12))
+    feed(
+        aligner, [*stream, stream[0], stream[-1], replace(stream[-1], fs=50), replace(stream[0], sensor="Z")]
+    )
+    assert aligner.dropped == {"late": 1, "duplicate": 1, "sample rate": 1, "unknown sensor": 1}
+
+
+def test_a_silent_sensor_is_awaited_for_the_lateness_and_no_longer():
+    samples = noise(80)
+    aligner = Aligner(STRUCTURE)
+    assert len(feed(aligner, blocks(samples[:1000]))) == 2
+    assert not feed(aligner, blocks(samples[1000:4000], start_ns=T0 + 10 * NS, sensors="AB"))
+    hops = feed(aligner, blocks(samples[4000:], start_ns=T0 + 40 * NS, sensors="AB"))
+    assert np.array_equal(joined(hops)[:, :2], samples[1000:, :2])
+    assert np.isnan(joined(hops)[:, 2]).all()
+
+
+@pytest.mark.parametrize("sensors", ["ABC", "A"])
+def test_the_stream_goes_on_after_a_year(sensors):
+    samples = noise(60)
+    aligner = Aligner(STRUCTURE)
+    hops = feed(aligner, blocks(samples) + blocks(samples, start_ns=T0 + YEAR, sensors=sensors))
+    assert len(hops) == 24
+    assert hops[12].end_ns == T0 + YEAR + 5 * NS
+    assert np.array_equal(joined(hops[12:])[:, : len(sensors)], samples[:, : len(sensors)])
+
+
+@pytest.mark.parametrize("leap_ns", [YEAR, 45 * NS, -YEAR])
+@pytest.mark.parametrize(("at", "sensors"), [(0, "A"), (30, "A"), (30, "ABC")])
+def test_a_wild_timestamp_changes_nothing(at, sensors, leap_ns):
+    samples = noise(100)
+    stream = blocks(samples)
+    stream[at:at] = blocks(noise(1, 1), start_ns=stream[at].start_ns + leap_ns, sensors=sensors)
+    aligner = Aligner(STRUCTURE)
+    assert np.array_equal(joined(feed(aligner, stream) + aligner.flush()), samples)
+    assert aligner.dropped.total() == len(sensors)
+
+
+def test_one_sensor_with_a_wrong_clock_does_not_drag_the_others():
+    samples = noise(200)
+    stream = [replace(b, start_ns=b.start_ns + 3600 * NS) if b.sensor == "A" else b for b in blocks(samples)]
+    aligner = Aligner(STRUCTURE)
+    result = joined(feed(aligner, stream))
+    assert np.array_equal(result[:, 1:], samples[:, 1:])
+    assert aligner.dropped["wild timestamp"] > 160
+
+
+def test_a_tick_gives_out_the_rest_but_leaves_room_for_a_backlog():
+    samples = noise(20)
+    aligner = Aligner(STRUCTURE)
+    feed(aligner, blocks(samples[:700]))
+    assert aligner.newest_ns == T0 + 7 * NS
+    assert not aligner.tick(T0 + 30 * NS)
+    [hop] = aligner.tick(T0 + 600 * NS)
+    assert np.array_equal(hop.values[:200], samples[500:700])
+    assert np.isnan(hop.values[200:]).all()
+    assert np.array_equal(
+        joined(feed(aligner, blocks(samples[1000:], start_ns=T0 + 10 * NS))), samples[1000:]
+    )
+
+
+def test_one_sensors_backlog_is_counted_and_disturbs_nothing():
+    samples = noise(200)
+    live = [b for b in blocks(samples) if b.sensor != "C" or not T0 + 20 * NS <= b.start_ns < T0 + 150 * NS]
+    back = next(i for i, block in enumerate(live) if block.start_ns == T0 + 150 * NS)
+    live[back:back] = blocks(samples[2000:15_000], start_ns=T0 + 20 * NS, sensors="C")
+    aligner = Aligner(STRUCTURE)
+    result = joined(feed(aligner, live))
+    samples[2000:15_000, 2] = np.nan
+    assert np.array_equal(result, samples, equal_nan=True)
+    assert aligner.dropped == {"late": 130}
