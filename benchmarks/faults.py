@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from threadpoolctl import threadpool_limits
 
-from testbed.faults import run
+from testbed.faults import differences, run
 
 
 def main() -> None:
@@ -19,13 +19,13 @@ def main() -> None:
     with TemporaryDirectory() as folder, threadpool_limits(1):
         calm = run(Path(folder, "calm"), 1600, 0, network=True)
         rough = run(Path(folder, "rough"), 1600, args.kills, network=True, seed=args.seed)
+    unlike, share = differences(calm, rough)
     for name, points in calm.points.items():
-        print(
-            f"{name:14} {len(points):6} points, {'the same' if points == rough.points[name] else 'DIFFERENT'}"
-        )
+        print(f"{name:14} {len(points):6} points, {'DIFFERENT' if name in unlike else 'alike'}")
+    print(f"losses and frequencies differ by at most {share:.1e} of their intervals")
     lost, repeated = calm.notifications - rough.notifications, rough.notifications - calm.notifications
     print(f"{calm.notifications.total()} notifications, {lost.total()} lost, {repeated.total()} more")
-    raise SystemExit(calm.points != rough.points or set(calm.notifications) != set(rough.notifications))
+    raise SystemExit(bool(unlike or lost or share > 0.1))
 
 
 if __name__ == "__main__":

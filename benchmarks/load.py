@@ -12,16 +12,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
+from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from spanwatch.commissioning.files import load_commissioning
 from spanwatch.config import Config, load_config
 from spanwatch.formats.payloads import encode
+from spanwatch.monitor.monitor import Monitor
 from spanwatch.samples import NS, Reading
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.weather import Weather
+from spanwatch.store.checkpoints import Checkpoints
 from spanwatch.store.database import FILE_NAME
-from spanwatch.store.pipeline import Pipeline
 from spanwatch.store.store import Store
 from testbed import servers
 from testbed.traffic import START_NS, Firehose, commission, packets
@@ -31,16 +33,19 @@ WARM_UP_S = 10
 
 
 def fill_windows(config: Config, readings: list[Reading]) -> None:
-    """Analyse one bridge, and give its checkpoint to all."""
-    commissioning, monitor = load_commissioning(config, config.structures[0]), None
+    """Analyse one bridge, and give its samples, its last verdict and its checkpoint to all."""
+    monitor = Monitor(config.structures[0], *load_commissioning(config, config.structures[0]))
+    verdict = [verdict for reading in readings for verdict in monitor.feed(reading)][-1]
     with Store(config.state_dir) as store:
         for structure in config.structures:
-            pipeline = Pipeline(structure, store)
-            pipeline.commission(*commissioning)
-            for reading in () if monitor else readings:
-                pipeline.monitor.feed(reading)
-            monitor = pipeline.monitor = monitor or pipeline.monitor
-            pipeline.checkpoint()
+            store.journal.append((structure.name, reading) for reading in readings)
+            Checkpoints(store.db, structure.name).save(monitor.state())
+            store.record(
+                structure,
+                [replace(verdict, structure=structure.name)],
+                store.journal.last_id(),
+                monitor.newest_ns,
+            )
 
 
 def send(config: Config, port: int, readings: list[Reading], started_s: float, stagger_s: float) -> None:
@@ -88,7 +93,7 @@ def main() -> None:
             def count() -> int:
                 return db.execute("SELECT count(*) FROM results").fetchone()[0]
 
-            servers.eventually(lambda: count() >= seconds // 5 * args.bridges, 600)
+            servers.eventually(lambda: count() >= (1 + seconds // 5) * args.bridges, 600)
 
         launched_s = time.time()
         stack.enter_context(daemon)

@@ -20,4 +20,4 @@ USER 10001
 WORKDIR /etc/spanwatch
 EXPOSE 9470
 ENTRYPOINT ["spanwatch"]
-CMD ["run"]
+CMD ["run", "--exit-when-stalled"]

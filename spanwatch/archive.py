@@ -42,7 +42,7 @@ def decode[T](data: bytes, kind: type[T], source: object) -> T:
                     f"{source} has format {found}, and this release reads {FORMAT}: upgrade Spanwatch"
                 )
             content = _upgraded(msgspec.json.decode(arrays["content"].tobytes(), type=dict), found)
-            return msgspec.convert(content, kind, dec_hook=lambda _, name: arrays[name])
+            return msgspec.convert(content, kind, str_keys=True, dec_hook=lambda _, name: arrays[name])
     except InputError:
         raise
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:

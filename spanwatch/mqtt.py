@@ -9,6 +9,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from spanwatch.credentials import secret, tls_context
 
 TIMEOUT_S = 30.0
+FILTERS = 8  # of topics in one request, which is the most that AWS IoT takes
 
 
 def prepare(client: Client, url: str) -> tuple[str, int]:

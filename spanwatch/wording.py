@@ -1,5 +1,6 @@
 """Times and numbers in words, the same everywhere."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from spanwatch.samples import DAY_S, NS
@@ -26,3 +27,7 @@ def percent(fraction: float) -> str:
 
 def sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].removesuffix('.')}."
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -19,6 +19,7 @@ from testbed import servers
 from testbed.traffic import START_NS, commission, packets
 
 MEASUREMENTS = ("state", "damage", "modes", "fre_grarmsc1", "sensor_health", "alerts")
+SAME = ("time", "state", "zone", "mode", "sensor", "faults", "id", "kind", "subject", "level", "open")
 WINDOWS = 4
 ROUND_S = 2.0  # over which a round's messages are spread
 BROKER_ROUNDS = 5  # from one restart to the next
@@ -27,7 +28,7 @@ BROKER_ROUNDS = 5  # from one restart to the next
 @dataclass
 class Outcome:
     points: dict[str, list[dict]]
-    notifications: Counter[str]
+    notifications: Counter[str]  # by title
 
 
 def run(folder: Path, window_s: int, kills: int, network: bool, seed: int = 0) -> Outcome:
@@ -91,5 +92,22 @@ def run(folder: Path, window_s: int, kills: int, network: bool, seed: int = 0) -
         assert "Traceback" not in daemon.log.read_text(), daemon.log.read_text()
         return Outcome(
             {name: influxdb.query(f"SELECT * FROM {name}") for name in MEASUREMENTS},
-            Counter(json.loads(body)["message"] for _, _, body in webhook.received),
+            Counter(json.loads(body)["title"] for _, _, body in webhook.received),
         )
+
+
+def differences(calm: Outcome, rough: Outcome) -> tuple[list[str], float]:
+    """The measurements whose points or words differ, and the largest difference of a loss or a frequency.
+
+    That is given as a part of the number's 95 % interval.
+    """
+
+    def words(points: list[dict]) -> list[dict]:
+        return [{key: point[key] for key in SAME if key in point} for point in points]
+
+    unlike = [name for name in MEASUREMENTS if words(calm.points[name]) != words(rough.points[name])]
+    losses = zip(calm.points["damage"], rough.points["damage"], strict=False)
+    modes = zip(calm.points["modes"], rough.points["modes"], strict=False)
+    shares = [abs(a["loss"] - b["loss"]) / (a["high"] - a["low"]) for a, b in losses]
+    shares += [abs(a["frequency_hz"] - b["frequency_hz"]) / (3.92 * a["frequency_sd_hz"]) for a, b in modes]
+    return unlike, max(shares)

@@ -173,15 +173,24 @@ class Spanwatch(Server):
 
 @contextmanager
 def webhook():
-    """Keeps each request in `.received` as (path, headers, body), after answering with the `.refusals`."""
+    """Keeps each request that it takes in `.received`, as (path, headers, body).
+
+    It first answers with the statuses in `.refusals`. Then `.answer(path, body)` gives the status,
+    headers and body of each answer.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if not server.refusals:
+            refusal = server.refusals and (server.refusals.pop(0), {}, b"")
+            status, headers, text = refusal or server.answer(self.path, body)
+            if status < 300:
                 server.received.append((self.path, self.headers, body))
-            self.send_response(server.refusals.pop(0) if server.refusals else 204)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
             self.end_headers()
+            self.wfile.write(text)
 
         do_GET = do_POST
 
@@ -190,6 +199,7 @@ def webhook():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.received, server.refusals, server.address = [], [], f"127.0.0.1:{server.server_port}"
+        server.answer = lambda path, body: (204, {}, b"")
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield server

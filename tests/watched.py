@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from spanwatch.alerts.policy import Alert
+from spanwatch.alerts.alert import Alert
 from spanwatch.commissioning.files import baseline_path, model_path
 from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import load_config
@@ -13,6 +13,7 @@ from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
 from spanwatch.simulator.weather import Weather
+from spanwatch.store.outbox import Address
 from spanwatch.store.store import Store
 from testbed.servers import example_structure
 
@@ -43,7 +44,7 @@ def watch(folder: Path) -> Path:
                 yield reading
 
     with Store(config.state_dir) as store:
-        store.outbox.route({"influxdb": (Assessment, Alert)})
+        store.route([Address("influxdb", "influxdb", (Assessment, Alert))])
         verdicts = list(assess(structure, baseline, model, replace(stream, readings=readings)))
         store.record(structure, verdicts, 0, None)
     return path

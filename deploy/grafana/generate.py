@@ -15,6 +15,8 @@ BY_WORD = {
     "mappings": [{"type": "value", "options": {word: {"color": colour} for word, colour in COLOURS.items()}}],
     "color": {"mode": "fixed", "fixedColor": "gray"},
 }
+# Without a version Grafana takes the panel for an old one, and its migration fails.
+SCATTER = {"pluginVersion": "11.4.0", "options": {"mapping": "auto", "series": [{}]}}
 
 
 def series(fields: str, measurement: str, by: str = "", where: str = ONE, alias: str = "$col") -> Json:
@@ -60,7 +62,13 @@ def dashboard(name: str, panels: list[Json], variables: list[Json]) -> Json:
         each["gridPos"] |= {"x": filled % 24, "y": 8 * (filled // 24)}
         filled += each["gridPos"]["w"]
     query = f'SELECT "summary", "level" FROM "alerts" WHERE {ONE} AND "open" = true AND $timeFilter'
-    target = {**table(query), "refId": "Alerts", "textColumn": "summary", "tagsColumn": "level"}
+    target = {
+        **table(query),
+        "refId": "Alerts",
+        "fromAnnotations": True,
+        "textColumn": "summary",
+        "tagsColumn": "level",
+    }
     alerts = {"name": "Alerts", "datasource": INFLUXDB, "enable": True, "iconColor": "red", "target": target}
     return {
         "uid": f"spanwatch-{name}",
@@ -78,15 +86,17 @@ def dashboard(name: str, panels: list[Json], variables: list[Json]) -> Json:
 
 
 def fleet() -> Json:
-    verdicts = 'SELECT last("state") AS "state", "reason" FROM "state" GROUP BY "structure"'
-    latest = 'SELECT last("open") AS "open", "level", "summary" FROM "alerts" GROUP BY "structure", "id"'
+    verdicts = 'SELECT last("state") AS "state", "reason" FROM "state" WHERE $timeFilter GROUP BY "structure"'
+    latest = 'SELECT last("open") AS "open", "level", "summary" FROM "alerts" WHERE $timeFilter'
+    latest += ' GROUP BY "structure", "id"'
     alerts = (
         f'SELECT "level", "summary", "open" FROM ({latest}) WHERE "open" = true GROUP BY "structure", "id"'
     )
+    # An alert can stay open for far longer than the dashboard's period, so its table has one of its own.
     panels = [
         panel("State", "state-timeline", series('last("state")', "state", "structure", ""), 24, **BY_WORD),
         panel("Last verdict, and its time", "table", table(verdicts)),
-        panel("Open alerts", "table", table(alerts)),
+        panel("Open alerts", "table", table(alerts)) | {"timeFrom": "10y"},
         panel(
             "Greatest loss",
             "timeseries",
@@ -132,7 +142,8 @@ def structure() -> Json:
             unit="hertz",
             decimals=3,
         ),
-        panel("Mode $mode against temperature", "xychart", pairs | {"resultFormat": "table"}, 24, "mode"),
+        panel("Mode $mode against temperature", "xychart", pairs | {"resultFormat": "table"}, 24, "mode")
+        | SCATTER,
         panel("Fre-GraRMSC1", "timeseries", series("mean(*)", "fre_grarmsc1")),
         panel(
             "Temperature",
@@ -148,7 +159,8 @@ def structure() -> Json:
 def health() -> Json:
     sensors = series('last("ok")', "sensor_health", "sensor")
     words = {"true": {"text": "ok", "color": "green"}, "false": {"text": "faulty", "color": "orange"}}
-    faults = f'SELECT last("faults") AS "faults" FROM "sensor_health" WHERE {ONE} GROUP BY "sensor"'
+    faults = f'SELECT last("faults") AS "faults" FROM "sensor_health" WHERE {ONE} AND $timeFilter'
+    faults += ' GROUP BY "sensor"'
     age = "time() - spanwatch_last_verdict_timestamp_seconds"
     refused = "rate(spanwatch_bad_messages_total[5m]) or rate(spanwatch_dropped_blocks_total[5m])"
     panels = [

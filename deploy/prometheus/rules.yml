@@ -55,10 +55,10 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "Samples are being refused: {{ $labels.cause }}." }
 
-      - alert: SpanwatchDiskFull
+      - alert: SpanwatchInTrouble
         expr: 'spanwatch_open_alerts{structure="#daemon"} > 0'
         labels: { severity: warning }
-        annotations: { summary: "The daemon is short of disk space." }
+        annotations: { summary: "The daemon has an alert about itself, such as a full disk." }
 
       # Always firing, for a receiver that raises the alarm when it stops.
       - alert: Watchdog

@@ -1,29 +1,32 @@
 """What to do first about a finding. docs/alerts.md says more."""
 
-from spanwatch.alerts.policy import DISK
-from spanwatch.monitor.assessment import Finding
+from spanwatch.monitor.assessment import Cause, Finding
 
-UNWATCHED = {
-    DISK: "Free space on the disk of state_dir, or raise retention.disk_gb_per_structure.",
-    "baseline": "Undo the change to the config, or run `spanwatch baseline` again.",
-    "analysis": "Read the daemon's log for the cause.",
-    "modes": "Run `spanwatch check`. If the sensors are sound, inspect the structure now.",
+INSPECT = "Inspect {} for cracks, failed connections and impact. Ask about works or new loads."
+STRUCK = "Look for impact or earthquake damage to the deck, piers and bearings."
+FIRST_STEPS = {
+    Cause.DAMAGE: INSPECT.format("that place and its neighbours"),
+    Cause.SUPPORT_DAMAGE: "Inspect that support's bearings and joints, and its foundation for scour.",
+    Cause.UNIFORM_LOSS: "Rule out added mass (surfacing, ballast, snow) and heat, then inspect the whole.",
+    Cause.STRONG_MOTION: STRUCK,
+    Cause.AFTER_MOTION: STRUCK,
+    Cause.SENSOR_FAULT: "Check the sensor's power, cable, mounting and clock with `spanwatch check`.",
+    Cause.SENSOR_RENAMED: "If it is another device and not only another name, learn a new baseline.",
+    Cause.NO_DATA: "Run `spanwatch check` on power and network. After a flood or impact, go and look.",
+    Cause.MODES_LOST: "Run `spanwatch check`. If the sensors are sound, inspect the structure now.",
+    Cause.BASELINE_UNUSABLE: "Put the file back, undo the change to the config, or learn a new baseline.",
+    Cause.ANALYSIS_FAILED: "Read the daemon's log for the cause.",
+    Cause.SAMPLES_LOST: "Check the broker's persistence and queue limit. Nothing is known of that period.",
+    Cause.DISK_FULL: "Free space on the disk of state_dir, or raise retention.disk_gb_per_structure.",
+    Cause.RETENTION_SHORT: "Raise retention.disk_gb_per_structure, or send longer packets.",
+    Cause.STORE_DAMAGED: "Read the open alerts with `spanwatch alerts`, and check the disk.",
+    Cause.NOT_ANALYSED: "Run the daemon without --structure or --shard, or give each part its own state_dir.",
+    Cause.RECIPIENT_FAILING: "Read the open alerts, and try the URL with `spanwatch check --notify`.",
+    Cause.RECIPIENT_REMOVED: "Read those alerts with `spanwatch alerts --all`, and pass them on.",
 }
-NO_SAMPLES = "Check power, network and broker with `spanwatch check`. After a flood or impact, go and look."
 
 
 def what_to_check(finding: Finding) -> str:
-    match finding.kind:
-        case "damage" if finding.subject.startswith("support "):
-            return "Inspect that support's bearings and joints, and its foundation for scour."
-        case "damage":
-            place = "that place and its neighbours" if finding.loss else "the deck and its bearings"
-            return f"Inspect {place} for cracks, failed connections and impact. Ask about works or new loads."
-        case "stiffness":
-            return "Rule out added mass (surfacing, ballast, snow) and extreme heat, then inspect the whole."
-        case "event":
-            return "Look for impact or earthquake damage to the deck, piers and bearings."
-        case "sensor":
-            return "Check the sensor's power, cable, mounting and clock with `spanwatch check`."
-        case "silence":
-            return UNWATCHED.get(finding.subject, NO_SAMPLES)
+    if finding.cause == Cause.DAMAGE and not finding.loss:
+        return INSPECT.format("the deck and its bearings")
+    return FIRST_STEPS[finding.cause]

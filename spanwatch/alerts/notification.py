@@ -3,25 +3,40 @@
 from collections.abc import Iterator
 from urllib.parse import urlencode
 
+from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.alerts.guidance import what_to_check
-from spanwatch.alerts.policy import SELF_CLEARING, Alert, Notice
 from spanwatch.alerts.wording import headline, interval
-from spanwatch.monitor.assessment import Assessment, Finding
+from spanwatch.monitor.assessment import Assessment, Cause, Finding, Loss
 from spanwatch.wording import clock_time, percent, sentence
 
 
 def notification(notice: Notice, page_url: str | None = None) -> tuple[str, str]:
-    """The title and the body. The body stands alone, since some services drop the title."""
+    """The title and the body. The body stands alone, since some services drop the title.
+
+    Its lines come in order of importance, since some services take only the first few.
+    """
     alert, finding = notice.alert, notice.alert.finding
-    lines = [sentence(finding.summary), f"Structure: {alert.structure}", f"Level: {finding.level}"]
+    lines = [sentence(finding.summary), f"Structure: {alert.label}", f"Level: {finding.level}"]
+    lines += [f"Time: {clock_time(alert.seen_ns)}", f"What to do: {what_to_check(finding)}"]
     if finding.kind in ("damage", "stiffness"):
         lines += _evidence(finding, notice.assessment)
-    lines += [f"Time: {clock_time(alert.seen_ns)}", f"What to do: {what_to_check(finding)}"]
     if page_url:
-        lines.append(f"Status: {page_url.rstrip('/')}/?{urlencode({'structure': alert.structure})}")
+        query = f"?{urlencode({'structure': alert.structure})}" if alert.structure else ""
+        lines.append(f"Status: {page_url.rstrip('/')}/{query}")
     news = "" if notice.news == "opened" else f", {notice.news}"
-    title = f"{alert.structure}: {headline(finding)} ({finding.level}{news})"
+    title = f"{alert.label}: {headline(finding)} ({finding.level}{news})"
     return title, "\n".join([*lines, *_ending(alert)])
+
+
+def rehearsal(recipient: str, page_url: str | None) -> tuple[str, str]:
+    """A test message with the form and the length of a real notification of damage."""
+    summary = f"a test from `spanwatch check`, to {recipient}. It is no alert, and all below is made up"
+    finding = Finding(Cause.DAMAGE, "test", "critical", summary, 0.4)
+    zones = {"test": Loss(0.4, 0.38, 0.42)}
+    verdict = Assessment("test", 0, "damaged", zones=zones, location_m=10.0, change_index=10.0)
+    return "Spanwatch: test", notification(
+        Notice(Alert(0, "test", finding, 0, 0), "opened", verdict), page_url
+    )[1]
 
 
 def _evidence(finding: Finding, assessment: Assessment | None) -> Iterator[str]:
@@ -45,7 +60,7 @@ def _ending(alert: Alert) -> Iterator[str]:
         return
     if alert.finding.level == "critical":
         yield f"It is repeated until: spanwatch alerts ack {alert.id}"
-    if alert.kind in SELF_CLEARING:
+    if alert.clears_itself:
         yield f"Alert {alert.id} clears by itself once the cause has gone."
     else:
         yield f"Alert {alert.id} stays open until: spanwatch alerts close {alert.id} --reason TEXT"

@@ -1,130 +1,150 @@
-"""From findings, which repeat every hop, to alerts, which a person hears of once."""
+"""From findings, which repeat every hop, to alerts, which a person hears of once for each episode.
+
+An episode is one event, or one spell of a lasting cause. Within it only a worsening or a new place is news.
+"""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from spanwatch.alerts.alert import Action, Alert, News
 from spanwatch.config import Structure
-from spanwatch.monitor.assessment import Assessment, Finding
+from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.samples import NS
 
-SELF_CLEARING = ("sensor", "silence")
-MATERIAL_LOSS = 0.03  # a smaller rise is not worth a message, nor one below
-MATERIAL_SHARE = 0.25  # this share of the loss last reported
+# A loss must grow by both of these to be worth a message, since the first is about its interval's width.
+MATERIAL_LOSS, MATERIAL_SHARE = 0.03, 0.25
+MATERIAL_SHAKING = 2.0  # times as strong as was told
+CLEARING = 1 / 4  # of a window without the cause, after which a self-clearing alert closes
+LOCATING = 1 / 16  # of a window, for which a warning of damage waits for its place
+DAEMON_WINDOW_S = 3600  # so the daemon's own alerts clear after 15 minutes
 
-# Alerts about the daemon itself go under a name that no structure can have. They clear after 15 minutes.
-DAEMON, DISK = Structure("#daemon", 1, (), window_s=3600), "disk"
-
-News = Literal["opened", "located", "worsened", "unacknowledged"]
-
-
-class Alert(Struct, frozen=True):
-    """Times are the samples' own, but for what a person does."""
-
-    id: int | None  # None until it is stored
-    structure: str
-    finding: Finding  # the latest, at the highest level so far
-    opened_ns: int
-    seen_ns: int
-    told: Finding | None = None  # what the last notification said
-    told_ns: int = 0
-    closed_ns: int | None = None
-    close_reason: str | None = None
-    acknowledged_ns: int | None = None
-    silenced_until_ns: int | None = None  # the daemon clears it when the time has come
-    note: str | None = None  # of whoever acknowledged or silenced it
-
-    @property
-    def kind(self) -> str:
-        return self.finding.kind
+Key = tuple[Cause, str, int | None]
+UNPLACED: Key = Cause.DAMAGE, "", None
 
 
-class Notice(Struct, frozen=True):
-    """An alert that people should now hear of."""
+@dataclass(frozen=True)
+class Observation:
+    """All that is found at one moment, about a structure or about the daemon itself."""
 
+    structure: str | None
+    time_ns: int
+    findings: Sequence[Finding]
+    window_ns: int = DAEMON_WINDOW_S * NS
+    conclusive: bool = False  # whether damage would have shown
+    has_zones: bool = False
+
+    @staticmethod
+    def of(structure: Structure, assessment: Assessment) -> Observation:
+        return Observation(
+            structure.name,
+            assessment.time_ns,
+            assessment.findings,
+            round(structure.window_s * NS),
+            assessment.state in ("healthy", "damaged"),
+            bool(structure.watched_zones),
+        )
+
+
+class Update(NamedTuple):
     alert: Alert
-    news: News
-    assessment: Assessment | None = None  # the evidence
+    action: Action | None  # for its history
+    news: News | None  # for people
 
 
-def review(
-    structure: Structure, alerts: Sequence[Alert], assessment: Assessment
-) -> Iterator[tuple[Alert, News | None]]:
-    """The alerts that the assessment changes, each with its news if it has any.
-
-    `alerts` are the open ones and those last seen within a window, oldest first.
-    """
-    now, window = assessment.time_ns, round(structure.window_s * NS)
-    current = {(alert.kind, alert.finding.subject): alert for alert in alerts}
-    for finding in _worst(assessment.findings):
-        key = (finding.kind, finding.subject)
-        alert = current.get(key)
-        if alert and alert.closed_ns is not None and not _closed_knowingly(alert, finding):
-            alert = None
-        if alert is None and finding.subject and finding.kind == "damage":
-            unlocated = current.get(("damage", ""))
-            if unlocated and unlocated.closed_ns is None:
-                alert = current.pop(("damage", ""))
-        if alert is None and _is_covered(finding, list(current.values()), range(now - window, now)):
+def review(alerts: Sequence[Alert], seen: Observation) -> Iterator[Update]:
+    """The changes that an observation makes. `alerts` are open or seen within a window, oldest first."""
+    current = {key_of(alert.finding): alert for alert in alerts}
+    found: dict[Key, Finding] = {}
+    for finding in _worst(seen.findings):
+        key = key_of(finding)
+        if key in current and not _still_covers(current[key], finding):
+            del current[key]
+        if key not in current and finding.kind == "damage" and finding.subject:
+            if UNPLACED in current and current[UNPLACED].is_open:
+                current[key] = current.pop(UNPLACED)
+        elif key not in current and key == UNPLACED and _has_lost_its_place(finding, current, found, seen):
             continue
-        alert = alert or Alert(None, structure.name, finding, now, now)
-        level = "critical" if alert.finding.level == "critical" else finding.level
-        current[key] = replace(alert, finding=replace(finding, level=level), seen_ns=now)
-
-    silent = any(finding.kind == "silence" for finding in assessment.findings)
-    for alert in current.values():
-        news = None
-        if alert.closed_ns is None:
-            if alert.seen_ns > now or (silent and alert.kind == "sensor"):
-                alert = replace(alert, seen_ns=now)  # a backlog has turned time back, or nothing can be seen
-            if alert.kind in SELF_CLEARING and now - alert.seen_ns >= window / 4:
-                alert = replace(alert, closed_ns=now, close_reason="cleared by itself")
-            elif news := _news(structure, alert, now):
-                alert = replace(alert, told=alert.finding, told_ns=now)
-                alert = replace(alert, acknowledged_ns=None, silenced_until_ns=None, note=None)
-        if alert not in alerts:
-            yield alert, news
+        current.setdefault(key, Alert(None, seen.structure, finding, seen.time_ns, seen.time_ns))
+        found[key] = finding
+    for key, before in current.items():
+        after = _with_finding(before, found[key], seen) if key in found else _without_finding(before, seen)
+        news = _news(before, after, seen) if after.is_open else None
+        if news:
+            after = replace(after, told=after.finding, told_ns=seen.time_ns)
+            after = replace(after, acknowledged_ns=None, silenced_until_ns=None, note=None)
+        if after != before or after.id is None:
+            yield Update(after, _action(before, after, news), news)
 
 
-def is_silent(assessment: Assessment) -> bool:
-    """Whether no sensor sends."""
-    return any((finding.kind, finding.subject) == ("silence", "") for finding in assessment.findings)
+def key_of(finding: Finding) -> Key:
+    return finding.cause, finding.subject, finding.event_ns
 
 
 def _worst(findings: Sequence[Finding]) -> list[Finding]:
-    """One finding for each kind and subject, the located ones first."""
+    """One finding for each key, the located ones first."""
     by_level = sorted(findings, key=lambda finding: finding.level == "critical")
-    worst = {(finding.kind, finding.subject): finding for finding in by_level}
+    worst = {key_of(finding): finding for finding in by_level}
     return sorted(worst.values(), key=lambda finding: not finding.subject)
 
 
-def _closed_knowingly(alert: Alert, finding: Finding) -> bool:
-    """Whether a person closed the alert on this very evidence, and so needs no new one."""
-    known = alert.told or alert.finding
-    return alert.kind not in SELF_CLEARING and not (_escalated(known, finding) or _grown(known, finding))
+def _still_covers(alert: Alert, finding: Finding) -> bool:
+    """A closed alert does so only if a person closed it on this very evidence."""
+    if alert.is_open:
+        return True
+    known = replace(alert.told or alert.finding, level="warning" if alert.eased else alert.finding.level)
+    return not (alert.clears_itself or _escalated(known, finding) or _grown(known, finding))
 
 
-def _is_covered(finding: Finding, alerts: Sequence[Alert], lately_ns: range) -> bool:
-    """Damage that loses its location for a while is still the damage already reported."""
-    return (finding.kind, finding.subject) == ("damage", "") and any(
+def _has_lost_its_place(
+    finding: Finding, current: dict[Key, Alert], found: dict[Key, Finding], seen: Observation
+) -> bool:
+    """Whether damage without a place is the damage that had one within the last window."""
+    return any(
         alert.kind == "damage"
         and alert.finding.subject
-        and alert.seen_ns in lately_ns
+        and key not in found
+        and 0 < seen.time_ns - alert.seen_ns <= seen.window_ns
+        and _still_covers(alert, finding)
         and not _escalated(alert.finding, finding)
-        for alert in alerts
+        for key, alert in current.items()
     )
 
 
-def _news(structure: Structure, alert: Alert, now: int) -> News | None:
-    finding, window = alert.finding, structure.window_s * NS
+def _with_finding(alert: Alert, finding: Finding, seen: Observation) -> Alert:
+    if not alert.is_open:
+        return replace(alert, seen_ns=seen.time_ns)
+    level = "critical" if alert.finding.level == "critical" else finding.level
+    eased, finding = level != finding.level, replace(finding, level=level)
+    return replace(alert, finding=finding, seen_ns=seen.time_ns, eased=eased, absent_ns=None)
+
+
+def _without_finding(alert: Alert, seen: Observation) -> Alert:
+    now = seen.time_ns
+    if not alert.is_open:
+        return alert
+    if not alert.clears_itself:
+        newly_absent = seen.conclusive and alert.absent_ns is None and alert.finding.event_ns is None
+        return replace(alert, absent_ns=now) if newly_absent else alert
+    blind = alert.kind == "sensor" and any(finding.cause == Cause.NO_DATA for finding in seen.findings)
+    if blind or alert.seen_ns > now:  # nothing can be seen, or a backlog has turned time back
+        return replace(alert, seen_ns=now)
+    if now - alert.seen_ns >= CLEARING * seen.window_ns:
+        return replace(alert, closed_ns=now, close_reason="cleared by itself")
+    return alert
+
+
+def _news(before: Alert, alert: Alert, seen: Observation) -> News | None:
+    finding, now, window = alert.finding, seen.time_ns, seen.window_ns
     if alert.told is None:
-        locatable = bool(structure.watched_zones) and (finding.kind, finding.subject) == ("damage", "")
-        wait = locatable and finding.level == "warning" and 0 <= now - alert.opened_ns < window / 16
-        return None if wait else "opened"
+        may_be_placed = seen.has_zones and key_of(finding) == UNPLACED and finding.level == "warning"
+        return None if may_be_placed and 0 <= now - alert.opened_ns < LOCATING * window else "opened"
     if _escalated(alert.told, finding):
         return "worsened"
+    if before.absent_ns is not None and alert.absent_ns is None and now - before.absent_ns >= window:
+        return "returned"
     if alert.silenced_until_ns is not None:
         return None
     if finding.subject != alert.told.subject:
@@ -133,8 +153,22 @@ def _news(structure: Structure, alert: Alert, now: int) -> News | None:
     return "worsened" if _grown(alert.told, finding) and now - alert.told_ns >= window else None
 
 
+def _action(before: Alert, after: Alert, news: News | None) -> Action | None:
+    if before.id is None:
+        return "opened"
+    if before.is_open and not after.is_open:
+        return "closed"
+    if news == "worsened" or before.finding.level != after.finding.level:
+        return "worsened"
+    if before.finding.subject != after.finding.subject:
+        return "located"
+    return "returned" if news == "returned" else None
+
+
 def _escalated(before: Finding, after: Finding) -> bool:
-    return (before.level, after.level) == ("warning", "critical")
+    """Whether it is so much worse that neither a silence nor a closing holds it back."""
+    harder = bool(before.size and after.size and after.size >= MATERIAL_SHAKING * before.size)
+    return harder or (before.level, after.level) == ("warning", "critical")
 
 
 def _grown(before: Finding, after: Finding) -> bool:

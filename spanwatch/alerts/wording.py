@@ -1,15 +1,30 @@
 """Verdicts and alerts in words, the same in the terminal, on the page and in notifications."""
 
-from spanwatch.alerts.policy import DISK, Alert
-from spanwatch.monitor.assessment import Advice, Assessment, Finding, Loss
-from spanwatch.wording import clock_time, percent
+from collections.abc import Iterable
+
+from spanwatch.alerts.alert import Alert, Step
+from spanwatch.monitor.assessment import Advice, Assessment, Cause, Finding, Loss
+from spanwatch.wording import clock_time, listed, percent
 
 HEADLINES = {
-    "damage": "damage",
-    "stiffness": "change of stiffness",
-    "event": "strong event",
-    "sensor": "sensor fault",
-    "silence": "not being watched",
+    Cause.DAMAGE: "damage",
+    Cause.SUPPORT_DAMAGE: "damage",
+    Cause.UNIFORM_LOSS: "change of stiffness",
+    Cause.STRONG_MOTION: "strong event",
+    Cause.AFTER_MOTION: "before and after a strong event",
+    Cause.SENSOR_FAULT: "sensor fault",
+    Cause.SENSOR_RENAMED: "new name",
+    Cause.NO_DATA: "not being watched",
+    Cause.MODES_LOST: "not being watched",
+    Cause.BASELINE_UNUSABLE: "trouble with the baseline or model",
+    Cause.ANALYSIS_FAILED: "not being watched",
+    Cause.SAMPLES_LOST: "samples lost",
+    Cause.DISK_FULL: "out of disk space",
+    Cause.RETENTION_SHORT: "samples are not kept for long",
+    Cause.STORE_DAMAGED: "the database was damaged",
+    Cause.NOT_ANALYSED: "not being watched",
+    Cause.RECIPIENT_FAILING: "a recipient is failing",
+    Cause.RECIPIENT_REMOVED: "notifications were never delivered",
 }
 
 
@@ -18,10 +33,8 @@ def interval(loss: Loss) -> str:
 
 
 def headline(finding: Finding) -> str:
-    if (finding.kind, finding.subject) == ("silence", DISK):
-        return "out of disk space"
-    place = f" at {finding.subject}" if finding.subject and finding.kind != "silence" else ""
-    return HEADLINES[finding.kind] + place
+    has_place = finding.subject and finding.kind in ("damage", "sensor")
+    return HEADLINES[finding.cause] + (f" at {finding.subject}" if has_place else "")
 
 
 def advice(advice: Advice) -> str:
@@ -57,5 +70,29 @@ def handling(alert: Alert) -> list[str]:
 def alert_text(alert: Alert) -> str:
     finding = alert.finding
     text = f"alert {alert.id}, {finding.level}, opened {clock_time(alert.opened_ns)}: "
-    text += f"{alert.structure}, {headline(finding)}"
+    text += f"{alert.label}, {headline(finding)}"
     return "\n    ".join([text, finding.summary, *handling(alert)])
+
+
+def step_text(step: Step) -> str:
+    """One line of an alert's history."""
+    alert, by = step.alert, f" by {step.by}" if step.by else ""
+    if step.action == "silenced":
+        what = (
+            f"silenced until {clock_time(alert.silenced_until_ns)}"
+            if alert.silenced_until_ns
+            else "silence ended"
+        )
+    else:
+        what = step.action
+    why = (
+        step.reason
+        if step.action in ("acknowledged", "silenced", "closed")
+        else f"{alert.finding.level}, {alert.finding.summary}"
+    )
+    return f"{clock_time(step.time_ns)}: {what}{by}" + (f": {why}" if why else "")
+
+
+def alert_numbers(alerts: Iterable[Alert]) -> str:
+    numbers = [str(number) for number in dict.fromkeys(alert.id for alert in alerts)]
+    return f"alert{'s' * (len(numbers) > 1)} {listed(numbers)}"

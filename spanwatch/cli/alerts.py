@@ -1,14 +1,19 @@
 """`spanwatch alerts`"""
 
 import argparse
+import getpass
+import os
 import re
+from contextlib import suppress
+from operator import attrgetter
 
-from spanwatch.alerts.policy import DAEMON, Alert
-from spanwatch.alerts.wording import alert_text
+from spanwatch.alerts.alert import Alert
+from spanwatch.alerts.wording import alert_text, step_text
 from spanwatch.cli.common import chosen, print_json
 from spanwatch.errors import InputError
-from spanwatch.report.documents import alert_document
+from spanwatch.report.documents import alert_document, step_document
 from spanwatch.samples import DAY_S
+from spanwatch.store.ledger import Ledger
 from spanwatch.store.store import Store
 
 UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": DAY_S}
@@ -16,10 +21,11 @@ LONGEST_SILENCE_S = 30 * DAY_S
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = ("list", "ack", "acknowledge", "silence", "close")
+    actions = ("list", "show", "ack", "acknowledge", "silence", "close")
     parser.add_argument("action", nargs="?", choices=actions, default="list")
     parser.add_argument("id", nargs="?", type=int, metavar="ID", help="the alert to act on")
     parser.add_argument("--reason", metavar="TEXT", help="it is kept with the alert; closing needs one")
+    parser.add_argument("--by", metavar="NAME", help="who acts, for the history; default: your login")
     parser.add_argument("--for", dest="length", metavar="TIME", help="of a silence, such as 30m, 8h or 2d")
     parser.add_argument("--all", action="store_true", help="list closed alerts too")
 
@@ -28,28 +34,48 @@ def run(args: argparse.Namespace) -> None:
     config, structures = chosen(args)
     with Store(config.state_dir) as store:
         if args.action == "list":
-            alerts = [alert for structure in (*structures, DAEMON) for alert in store.alerts(structure.name)]
-            alerts = [alert for alert in alerts if args.all or alert.closed_ns is None]
+            names = {each.name for each in structures}
+            # An alert stays in sight even if its structure has left the config.
+            others = {alert.structure for alert in store.alerts.all_open()} - {
+                s.name for s in config.structures
+            }
+            alerts = [alert for name in names | others | {None} for alert in store.alerts.of(name)]
+            alerts = sorted((alert for alert in alerts if args.all or alert.is_open), key=attrgetter("id"))
         else:
-            alerts = [_act(args, store)]
+            alerts = [_act(args, store.alerts)]
+        history = store.alerts.history(alerts[0]) if args.action == "show" else []
     if args.json:
         for alert in alerts:
-            print_json(alert_document(alert))
+            print_json(
+                alert_document(alert) | ({"history": list(map(step_document, history))} if history else {})
+            )
     else:
         print("\n".join(map(alert_text, alerts)) or f"No {'' if args.all else 'open '}alerts.")
+        for step in history:
+            print(f"  {step_text(step)}")
 
 
-def _act(args: argparse.Namespace, store: Store) -> Alert:
-    reason = (args.reason or "").strip() or None
+def _act(args: argparse.Namespace, ledger: Ledger) -> Alert:
+    reason, by = (args.reason or "").strip() or None, args.by or _login()
     if args.action == "close":
         if args.id is None or reason is None:
             raise InputError('say which alert and why: spanwatch alerts close ID --reason "inspected, ..."')
-        return store.close_alert(args.id, reason)
+        return ledger.close(args.id, reason, by)
     if args.id is None:
         raise InputError(f"say which alert: spanwatch alerts {args.action} ID")
     if args.action == "silence":
-        return store.silence_alert(args.id, _seconds(args.length or ""), reason)
-    return store.acknowledge_alert(args.id, reason)
+        return ledger.silence(args.id, _seconds(args.length or ""), reason, by)
+    if args.action != "show":
+        return ledger.acknowledge(args.id, reason, by)
+    if alert := ledger.get(args.id):
+        return alert
+    raise InputError(f"there is no alert {args.id}; `spanwatch alerts --all` lists them")
+
+
+def _login() -> str | None:
+    with suppress(OSError):
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    return None
 
 
 def _seconds(text: str) -> float:

@@ -11,6 +11,7 @@ from spanwatch.cli.common import add_cluster_arguments, print_json, selected
 from spanwatch.commissioning.files import load_commissioning
 from spanwatch.errors import InputError
 from spanwatch.fleet import Assessed, Cluster, assess_files
+from spanwatch.models.device import chosen_gpu
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.report.documents import assessment_document
 from spanwatch.samples import NS
@@ -28,6 +29,8 @@ def run(args: argparse.Namespace) -> None:
     config, structure = selected(args)
     baseline, model = load_commissioning(config, structure)
     cluster = Cluster(args.workers, args.scheduler)
+    if model and not cluster.is_parallel:  # workers use their CPUs
+        model = model.on(chosen_gpu(config.device))
     with threadpool_limits(1):
         for stream in assess_files(structure, baseline, model, args.files, cluster, args.separately):
             if args.json:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from spanwatch.cli.common import chosen, print_json
 from spanwatch.commissioning import listening
-from spanwatch.commissioning.files import load_commissioning, model_path
+from spanwatch.commissioning.custody import has_had_baseline
+from spanwatch.commissioning.files import baseline_path, load_commissioning, model_path
 from spanwatch.config import Config, InfluxDB, Structure
 from spanwatch.errors import InputError
 from spanwatch.outputs.delivery import Undelivered
@@ -19,6 +20,7 @@ from spanwatch.outputs.heartbeat import heartbeat_url
 from spanwatch.outputs.influx import Influx
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.outputs.notify import Recipient, recipients
+from spanwatch.store.salvage import verified_bytes
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -115,17 +117,23 @@ def _test(recipient: Recipient) -> str:
 
 
 def _store(config: Config) -> str:
-    with Store(config.state_dir) as store, store.transaction():
-        return f"{config.state_dir} can be written, and holds {store.space.used_bytes() / 1e6:.0f} MB of data"
+    megabytes = verified_bytes(config.state_dir) / 1e6
+    return f"{config.state_dir} can be written, and holds {megabytes:.0f} MB of sound data"
 
 
 def _influxdb(settings: InfluxDB) -> str:
-    Influx(settings, [], Metrics()).send([])
+    Influx(settings, [], Metrics()).test()
     return f"{settings.url} takes writes to {settings.bucket}"
 
 
 def _commissioning(config: Config, structure: Structure) -> str:
     baseline, model = load_commissioning(config, structure)
+    if not baseline:
+        with Store(config.state_dir) as store:
+            if has_had_baseline(store, structure):
+                raise InputError(
+                    f"{baseline_path(config, structure)} is missing; put it back, or learn a new one"
+                )
     if baseline and not model and model_path(config, structure).exists():
         raise InputError("its model does not fit its baseline or config; run `spanwatch train` again")
     if not baseline:

@@ -12,8 +12,8 @@ from threading import Event
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from spanwatch.alerts.alert import Notice
 from spanwatch.alerts.notification import notification
-from spanwatch.alerts.policy import Notice
 from spanwatch.cli.common import print_json, until_stopped
 from spanwatch.commissioning.files import baseline_path, model_path
 from spanwatch.commissioning.learning import learn_baseline
@@ -105,7 +105,7 @@ def _await_damage(config: Config, stopping: Event, traffic: Future[None]) -> Not
         while not stopping.wait(0.1):
             if traffic.done():
                 traffic.result()
-            for alert in store.alerts(config.structures[0].name):
+            for alert in store.alerts.of(config.structures[0].name):
                 if alert.kind == "damage" and alert.told:
-                    return Notice(alert, "opened", store.evidence(alert))
+                    return Notice(alert, "opened", store.alerts.evidence(alert))
     return None

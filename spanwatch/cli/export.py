@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
         periods = store.periods(structure.name)
         if args.out:
             periods = [_wanted(args, periods)]
-            _write(args.out, structure, store.stream(structure.name, periods[0].from_ns, periods[0].to_ns))
+            _write(args.out, structure, store.excerpt(structure.name, periods[0].from_ns, periods[0].to_ns))
     for from_ns, to_ns, alert_id in periods:
         if args.json:
             print_json({"from": iso_time(from_ns), "to": iso_time(to_ns), "alert": alert_id})

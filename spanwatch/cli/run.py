@@ -3,11 +3,9 @@
 import argparse
 import re
 
-from msgspec.structs import replace
-
 from spanwatch.cli.common import chosen, until_stopped
 from spanwatch.config import Structure
-from spanwatch.daemon.service import Daemon
+from spanwatch.daemon.service import serve
 from spanwatch.errors import InputError
 
 
@@ -15,13 +13,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shard", default="1/1", metavar="K/N", help="watch every Nth structure, from the Kth"
     )
+    parser.add_argument(
+        "--exit-when-stalled", action="store_true", help="for a supervisor that has no watchdog"
+    )
     parser.epilog = "It watches every structure unless told otherwise, until Ctrl-C or SIGTERM."
 
 
 def run(args: argparse.Namespace) -> None:
     config, structures = chosen(args)
-    with until_stopped(), Daemon(replace(config, structures=_shard(structures, args.shard))) as daemon:
-        daemon.stopping.wait()
+    with until_stopped():
+        serve(config, _shard(structures, args.shard), args.exit_when_stalled)
 
 
 def _shard(structures: tuple[Structure, ...], text: str) -> tuple[Structure, ...]:

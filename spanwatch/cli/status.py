@@ -4,7 +4,6 @@ import argparse
 import sys
 import time
 
-from spanwatch.alerts.policy import DAEMON
 from spanwatch.alerts.wording import alert_text, verdict
 from spanwatch.cli.common import chosen, print_json
 from spanwatch.report.documents import status_document
@@ -26,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
                 print_json(status_document(status))
             else:
                 print(_text(status))
-        for alert in status_of(DAEMON, store, time.time()).open_alerts:
+        for alert in store.alerts.open(None):
             print(alert_text(alert), file=sys.stderr if args.json else sys.stdout)
 
 

@@ -44,6 +44,7 @@ def run(args: argparse.Namespace) -> None:
     with threadpool_limits(1):
         cases = next(filter(None, [_cases(args, *member) for member in fleet]), None)
         options = {"seed": args.seed, "quick": args.quick, "cases": cases, "candidates": args.search}
+        options["device"] = config.device
         models = train_fleet(fleet, Cluster(args.workers, args.scheduler), **options)
         for (structure, baseline), model in zip(fleet, models, strict=True):
             model.save(model_path(config, structure))

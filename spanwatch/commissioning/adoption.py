@@ -26,7 +26,7 @@ def adopt_baseline(config: Config, structure: Structure, baseline: Baseline, tim
 def _require_no_damage(config: Config, structure: Structure, baseline: Baseline, timed: bool) -> None:
     """Data without timestamps could be from any time, so any open alert stands against it."""
     with Store(config.state_dir) as store:
-        for alert in store.alerts(structure.name):
+        for alert in store.alerts.of(structure.name):
             during = not timed or alert.opened_ns <= baseline.history.time_ns.max() + structure.window_s * NS
             if alert.kind in ("damage", "stiffness") and alert.closed_ns is None and during:
                 raise InputError(

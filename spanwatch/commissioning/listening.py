@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import batched, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from paho.mqtt.client import Client, MQTTMessage
 
 from spanwatch.config import Config, Structure
 from spanwatch.formats.payloads import BadMessage, Decoder
-from spanwatch.mqtt import connect
+from spanwatch.mqtt import FILTERS, connect
 from spanwatch.samples import NS, Array, Block, G
 from spanwatch.streams.align import FASTEST, SLOWEST
 from spanwatch.wording import duration
@@ -57,7 +57,8 @@ def listen(config: Config, seconds: float) -> dict[str, dict[str, Heard]]:
                 record.unsafe |= not message.qos
 
     client.on_message = on_message
-    client.subscribe([(topic, 1) for topic in decoder.subscriptions])
+    for topics in batched(decoder.subscriptions, FILTERS, strict=False):
+        client.subscribe([(topic, 1) for topic in topics])
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         if client.loop(0.1):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from spanwatch.config.loading import load_config
-from spanwatch.config.service import Alerts, Config, Http, InfluxDB, Mqtt, Retention, Route
+from spanwatch.config.service import Alerts, Config, Device, Http, InfluxDB, Mqtt, Retention, Route
 from spanwatch.config.source import Source
 from spanwatch.config.structure import Beam, Sensor, Structure, Zone
 
@@ -12,6 +12,7 @@ __all__ = [
     "Alerts",
     "Beam",
     "Config",
+    "Device",
     "Http",
     "InfluxDB",
     "Mqtt",

@@ -8,6 +8,8 @@ from msgspec import Meta, field
 from spanwatch.config.structure import Structure
 from spanwatch.config.tables import Positive, Table
 
+Device = Literal["auto", "cpu", "cuda"]
+
 
 class Mqtt(Table, frozen=True):
     url: str = "mqtt://127.0.0.1:1883"
@@ -70,3 +72,4 @@ class Config(Table, frozen=True):
     http: Http = field(default_factory=Http)
     alerts: Alerts = field(default_factory=Alerts)
     retention: Retention = field(default_factory=Retention)
+    device: Device = "auto"

@@ -8,7 +8,7 @@ from threading import Event
 
 from threadpoolctl import threadpool_limits
 
-from spanwatch.alerts.policy import Notice
+from spanwatch.alerts.alert import Notice
 from spanwatch.config import Config
 from spanwatch.daemon.watch import Watch
 from spanwatch.outputs.health import Health
@@ -27,14 +27,12 @@ class Analysis:
     ) -> None:
         self._store, self._metrics, self._health, self._arrived = store, metrics, health, arrived
         self._watches = {s.name: Watch(config, s, store, metrics, health) for s in config.structures}
-        refusals = [watch.refusal for watch in self._watches.values() if watch.refusal]
-        if len(refusals) == len(self._watches):  # else the others are worth running, and an alert tells of it
-            raise refusals[0]
         self._position = store.journal.last_id()
 
     def run(self, stop: Event) -> None:
         threadpool_limits(1)  # the matrices are small, and more threads would only spin
         for watch in takewhile(lambda _: not stop.is_set(), self._watches.values()):
+            self._health.pulse("analysis")
             missed = watch.resume(self._position)
             while not stop.is_set() and (entries := list(islice(missed, BATCH))):
                 self._feed(entries, stop)
@@ -84,6 +82,3 @@ class Analysis:
             if watch.reload():
                 health.pulse("analysis")
         self._record(stop)
-        first = max(self._watches.values(), key=Watch.checkpoint_age)  # one at a time, to spread the work
-        if first.checkpoint_age() >= 1:
-            health.disk.insist(first.checkpoint, stop)

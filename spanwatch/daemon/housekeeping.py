@@ -1,46 +1,74 @@
-"""Keeps the database within its time and its room, and raises the alarm when the disk is full."""
+"""Keeps the database within its time and its room, and raises the alerts about the daemon itself."""
 
 import logging
 import sqlite3
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from threading import Event
 
-from spanwatch.alerts.policy import DAEMON, DISK, Alert, Notice
+from spanwatch.alerts.alert import Alert, Notice
+from spanwatch.alerts.policy import Observation
 from spanwatch.config import Config
-from spanwatch.monitor.assessment import Assessment, Finding
-from spanwatch.outputs.delivery import Undelivered
+from spanwatch.monitor.assessment import Cause, Finding
+from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.outputs.notify import Recipient
-from spanwatch.store.disk import Disk, is_write_failure
+from spanwatch.samples import DAY_S
+from spanwatch.store.database import corruption
+from spanwatch.store.disk import is_write_failure
+from spanwatch.store.salvage import is_marked_damaged
 from spanwatch.store.store import Store
+from spanwatch.wording import duration, listed
 
 log = logging.getLogger(__name__)
 
 ROUND_S = 30.0
 REPEAT_S = 6 * 3600
 FILL = 0.9  # of the room; the rest is for what arrives between rounds
-UNWRITABLE = "the disk takes no more writes: samples wait at the broker, and there are no verdicts"
-SHORT = "the disk is full, so the oldest samples and results are deleted before their time"
-OVER_BUDGET = (
-    "retention.disk_gb_per_structure is used up, so the oldest results are deleted before their time"
+LOG_S = 3600.0  # between reports of what has been deleted
+SHORT_SHARE = 0.5  # of retention.samples_days, below which people are told
+
+UNWRITABLE = Finding(
+    Cause.DISK_FULL,
+    "disk",
+    "critical",
+    "the disk takes no more writes: samples wait at the broker, and there are no verdicts",
+)
+FULL = Finding(
+    Cause.DISK_FULL,
+    "disk",
+    "warning",
+    "the disk is full, so the oldest samples and results are deleted early",
+)
+OVER_BUDGET = Finding(
+    Cause.DISK_FULL,
+    "disk",
+    "warning",
+    "retention.disk_gb_per_structure is used up, so results are deleted early",
 )
 
 
 class Housekeeping:
     def __init__(
-        self, config: Config, store: Store, metrics: Metrics, disk: Disk, recipients: Sequence[Recipient]
+        self, config: Config, store: Store, metrics: Metrics, health: Health, recipients: Sequence[Recipient]
     ) -> None:
-        self._retention, self._store, self._metrics, self._disk = config.retention, store, metrics, disk
+        """`config` holds every structure that is recorded."""
+        self._retention, self._store, self._metrics = config.retention, store, metrics
+        self._health, self._disk, self._recipients = health, health.disk, recipients
         self._budget_bytes = config.retention.disk_gb_per_structure * 1e9 * len(config.structures)
-        self._recipients = recipients
+        self._state_dir = config.state_dir
+        self._unanalysed = [each.name for each in config.structures if each.name not in health.heard]
         self._told: dict[str, float] = {}  # when each recipient last heard that nothing can be written
+        self._deleted: Counter[tuple[str, str]] = Counter()  # since the last report, by table and cause
+        self._log_due = 0.0
+        self._is_shedding_samples = False
 
     def run(self, stop: Event) -> None:
         due = 0.0
         while not stop.is_set():
+            if is_marked_damaged(self._state_dir):
+                raise corruption("another reader has found damage")
             if self._disk.failed.is_set() or time.monotonic() >= due:
                 self._disk.failed.clear()
                 due = time.monotonic() + ROUND_S
@@ -50,51 +78,72 @@ class Housekeeping:
     def round(self, stop: Event) -> None:
         self._disk.trim()
         try:
-            self._record(self._make_room(stop))
+            self._report([self._make_room(stop), self._short_retention(), self._not_analysed()])
         except sqlite3.OperationalError as error:
             if not is_write_failure(error):
                 raise
         if self._disk.blocked:
             self._tell_directly()
 
-    def _make_room(self, stop: Event) -> str | None:
+    def _make_room(self, stop: Event) -> Finding | None:
         """Returns the trouble, if there is any. To give up old samples for the budget's sake is none."""
         space, free_bytes = self._store.space, self._disk.free_bytes()
         room_bytes = min(self._budget_bytes, space.file_bytes() + free_bytes)
         shed: Counter[str] = Counter()
-        while not stop.is_set() and (expired := space.expire(self._retention, time.time())):
+        while not stop.is_set() and (expired := space.expire(self._retention, self._store.clock())):
             self._count(expired, "age", stop)
         while not stop.is_set() and (deleted := space.shed(FILL * room_bytes)):
             self._count(deleted, "room", stop)
             shed += deleted
+        self._is_shedding_samples |= "journal" in shed and room_bytes == self._budget_bytes
         self._metrics.store_bytes.set(space.used_bytes())
+        self._log_deletions()
         if self._disk.blocked:
             return UNWRITABLE
         if not free_bytes or (shed and room_bytes < self._budget_bytes):
-            return SHORT
+            return FULL
         return OVER_BUDGET if set(shed) - {"journal"} else None
+
+    def _short_retention(self) -> Finding | None:
+        now_s, wanted_s = self._store.clock(), self._retention.samples_days * DAY_S
+        kept_s = now_s - (self._store.space.oldest_sample_s() or now_s)
+        if not self._is_shedding_samples or kept_s >= SHORT_SHARE * wanted_s:
+            return None
+        summary = (
+            f"the disk budget holds {duration(kept_s)} of samples, and {duration(wanted_s)} are asked for"
+        )
+        return Finding(Cause.RETENTION_SHORT, "retention", "warning", summary)
+
+    def _not_analysed(self) -> Finding | None:
+        summary = (
+            f"the samples of {listed(self._unanalysed)} are recorded, but this run does not analyse them"
+        )
+        return Finding(Cause.NOT_ANALYSED, "structures", "warning", summary) if self._unanalysed else None
 
     def _count(self, rows: Counter[str], cause: str, stop: Event) -> None:
         for table, count in rows.items():
             self._metrics.deleted.labels(table, cause).inc(count)
+            self._deleted[table, cause] += count
         stop.wait(0.01)  # lets the intake have the write lock
 
-    def _record(self, trouble: str | None) -> None:
-        findings = (_finding(trouble),) if trouble else ()
-        state = Assessment(DAEMON.name, time.time_ns(), "inconclusive", findings=findings)
-        for notice in self._store.review(DAEMON, state):
-            log.warning("alert %d: %s", notice.alert.id, trouble)
+    def _log_deletions(self) -> None:
+        if self._deleted and time.monotonic() >= self._log_due:
+            parts = (f"{count} of {table} for {cause}" for (table, cause), count in self._deleted.items())
+            log.info("deleted rows: %s", ", ".join(parts))
+            self._deleted, self._log_due = Counter(), time.monotonic() + LOG_S
+
+    def _report(self, troubles: Sequence[Finding | None]) -> None:
+        findings = [*filter(None, troubles), *self._health.failing_recipients()]
+        for alert, _, news in self._store.alerts.review(Observation(None, time.time_ns(), findings)):
+            if news:
+                log.warning("alert %d: %s", alert.id, alert.finding.summary)
 
     def _tell_directly(self) -> None:
         """The outbox is on the disk too."""
         now_ns = time.time_ns()
-        notice = Notice(Alert(None, DAEMON.name, _finding(UNWRITABLE), now_ns, now_ns), "opened")
+        notice = Notice(Alert(None, None, UNWRITABLE, now_ns, now_ns), "opened")
         for recipient in self._recipients:
             if time.monotonic() - self._told.get(recipient.name, -REPEAT_S) >= REPEAT_S:
-                with suppress(Undelivered):
-                    recipient.send([notice])
+                served: set[str] = set()
+                if recipient.send(notice, served) or served:
                     self._told[recipient.name] = time.monotonic()
-
-
-def _finding(trouble: str) -> Finding:
-    return Finding("silence", DISK, "critical" if trouble == UNWRITABLE else "warning", trouble)

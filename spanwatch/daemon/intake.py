@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter
 from functools import partial
+from itertools import batched
 from threading import Event
 from typing import Any
 
@@ -14,13 +15,16 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from spanwatch.alerts.gaps import GapWatch
 from spanwatch.config import Config
 from spanwatch.formats.payloads import MAX_BYTES, BadMessage, Decoder
-from spanwatch.mqtt import prepare
+from spanwatch.monitor.assessment import Cause, Finding
+from spanwatch.mqtt import FILTERS, prepare
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.samples import DAY_S, Reading
 from spanwatch.store.store import Store
+from spanwatch.store.subscriptions import NOTE, subscribed_topics
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,7 @@ SESSION_S = 30 * DAY_S
 GROUP_S, GROUP = 0.4, 250  # messages share a commit for this long, which spares flash, or up to this many
 LULL_S, SMALL_WINDOW = 0.01, 10  # a lull after this many may mean that the broker awaits acknowledgements
 LONGEST_RETRY_S = 30.0
-SUBSCRIPTIONS = "#subscriptions"  # a note, under a key that no topic can be
+SESSION_LOST = "the broker has lost the daemon's session, and with it any messages that it had queued"
 
 
 class Intake:
@@ -43,6 +47,10 @@ class Intake:
         self._notes = store.journal.notes()
         self._readings: list[tuple[str, Reading]] = []
         self._unacknowledged: list[int] = []  # of bad messages too, or they would come again
+        self._losses: list[tuple[str | None, Finding, int]] = []  # alerts to raise, with their times
+        self._gaps = GapWatch({}, 0)
+        self._requested: dict[int | None, tuple[str, ...]] = {}  # topics that await the broker's answer
+        self._refused: list[str] = []
         self._refusal: str | None = None
         self._options: dict[str, Any] = {}
         if config.mqtt.version == "5":
@@ -110,17 +118,20 @@ class Intake:
 
     def _commit(self, stop: Event) -> None:
         notes = dict(self._decoder.context.notes.items() - self._notes.items())
-        if self._readings or notes:
+        if self._readings or notes or self._losses:
             self._health.disk.insist(partial(self._write, notes), stop)
             self._arrived.set()
         for structure, count in Counter(structure for structure, _ in self._readings).items():
             self._metrics.messages.labels(structure).inc(count)
-        self._readings = []
+        self._readings, self._losses = [], []
         self._notes |= notes
 
     def _write(self, notes: dict[str, bytes]) -> None:
         self._store.space.confine(self._health.disk.free_bytes())
-        self._store.journal.append(self._readings, notes)
+        with self._store.transaction():
+            self._store.journal.append(self._readings, notes)
+            for loss in self._losses:
+                self._store.alerts.raise_once(*loss)
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         topic, payload = message.topic, bytes(message.payload)
@@ -128,29 +139,44 @@ class Intake:
             if isinstance(result, BadMessage):
                 text = f"skipped a message on {topic[:200]!r}: {result.cause}: {str(result)!r}"
                 self._metrics.trouble(self._metrics.bad_messages, (result.cause,), text)
-            else:
-                self._readings.append((structure, result))
+                continue
+            self._readings.append((structure, result))
+            if result.quantity == "acceleration" and (
+                gap := self._gaps.gap(structure, result, time.monotonic())
+            ):
+                self._losses.append((structure, gap, result.start_ns))
         if message.qos:
             self._unacknowledged.append(message.mid)
 
-    def _on_connect(self, client: Client, _data: Any, _flags: ConnectFlags, code: ReasonCode, _: Any) -> None:
+    def _on_connect(self, client: Client, _data: Any, flags: ConnectFlags, code: ReasonCode, _: Any) -> None:
         if code.is_failure:
             self._refusal = f"{code}; check SPANWATCH_MQTT_USERNAME, SPANWATCH_MQTT_PASSWORD and mqtt.version"
             return
         topics, notes = self._decoder.subscriptions, self._decoder.context.notes
-        if obsolete := set(msgspec.json.decode(notes.get(SUBSCRIPTIONS, b"[]"))) - set(topics):
+        earlier = subscribed_topics(notes)
+        ends_ns = {each.name: self._store.journal.end_ns(each.name) for each in self._config.structures}
+        self._gaps = GapWatch({name: ns for name, ns in ends_ns.items() if ns is not None}, time.monotonic())
+        if earlier and not flags.session_present:
+            finding = Finding(Cause.SAMPLES_LOST, "session", "warning", SESSION_LOST, event_ns=time.time_ns())
+            self._losses.append((None, finding, time.time_ns()))
+        for obsolete in batched(set(earlier) - set(topics), FILTERS, strict=False):
             client.unsubscribe(list(obsolete))  # the broker's session outlives the config
-        client.subscribe([(topic, 1) for topic in topics])
-        notes[SUBSCRIPTIONS] = msgspec.json.encode(topics)
+        requests = batched(topics, FILTERS, strict=False)
+        self._requested = {client.subscribe([(topic, 1) for topic in each])[1]: each for each in requests}
+        self._refused = []
+        notes[NOTE] = msgspec.json.encode(topics)
 
-    def _on_subscribe(self, _client: Client, _data: Any, _mid: int, codes: list[ReasonCode], _: Any) -> None:
-        url, topics = self._config.mqtt.url, self._decoder.subscriptions
-        refused = [topic for topic, code in zip(topics, codes, strict=False) if code.is_failure]
-        if len(refused) == len(codes):
+    def _on_subscribe(self, _client: Client, _data: Any, mid: int, codes: list[ReasonCode], _: Any) -> None:
+        answers = zip(self._requested.pop(mid, ()), codes, strict=False)
+        self._refused += [topic for topic, code in answers if code.is_failure]
+        if self._requested:
+            return
+        url = self._config.mqtt.url
+        if len(self._refused) == len(self._decoder.subscriptions):
             self._refusal = "it refused the subscription; check its access list"
             return
-        if refused:
-            log.error("broker %s refused %s; check its access list", url, ", ".join(refused))
+        if self._refused:
+            log.error("broker %s refused %s; check its access list", url, ", ".join(self._refused))
         log.info("subscribed at %s", url)
         self._health.subscribed_at = time.monotonic()
         self._health.subscribed.set()

@@ -1,18 +1,18 @@
-"""One structure in the daemon: its files, the clock that its monitor lacks, a fence around its failures."""
+"""One structure in the analysis thread: the clock that its monitor lacks, and a fence around its failures."""
 
 import logging
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import get_args
 
 from msgspec.structs import replace
 
+from spanwatch.alerts.alert import Notice
 from spanwatch.alerts.notification import notification
-from spanwatch.alerts.policy import Notice
-from spanwatch.commissioning.files import baseline_path, load_commissioning, model_path
+from spanwatch.commissioning.custody import Custody, InForce, has_had_baseline, renamings
 from spanwatch.config import Config, Structure
-from spanwatch.monitor.assessment import Assessment, Finding, State
+from spanwatch.models.device import chosen_gpu
+from spanwatch.monitor.assessment import Assessment, Cause, Finding, Reason
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.outputs.health import FLOW_S, Health
 from spanwatch.outputs.metrics import QUIET_S, Metrics
@@ -23,148 +23,142 @@ from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)
 
+FAILED = Finding(
+    Cause.ANALYSIS_FAILED,
+    "analysis",
+    "warning",
+    "the analysis failed and starts again with an empty window; the log has the cause",
+)
+
 
 class Watch:
     def __init__(
         self, config: Config, structure: Structure, store: Store, metrics: Metrics, health: Health
     ) -> None:
-        self.refusal: Exception | None = None  # why there is no baseline, though there is a file
         self.unrecorded: list[Assessment] = []
-        self._config, self._structure, self._store, self._metrics = config, structure, store, metrics
-        self._name, self._heard = structure.name, health.heard
-        self._pipeline = Pipeline(structure, store)
+        self._structure, self._store, self._metrics, self._health = structure, store, metrics, health
+        self._name, self._gpu = structure.name, chosen_gpu(config.device)
+        self._pipeline, self._custody = Pipeline(structure, store), Custody(config, structure)
+        self._in_force = InForce()
+        self._unannounced: list[Finding] = []
         self._dataless: Monitor | None = None  # keeps this machine's time until the stream has its own
-        self._paths = baseline_path(config, structure), model_path(config, structure)
-        self._file_times: list[int | None] = [None, None]
-        self._recorded_id = 0  # the verdicts up to this entry were recorded before the restart
-        self._silent_ns = 0  # how long the stream had then been silent
+        self._silent_ns = 0  # how long the stream had been silent when the daemon started
         self._failed = float("-inf")
+        self._had_baseline = has_had_baseline(store, structure)
         self.reload()
 
     def reload(self) -> bool:
         """Take up a baseline or model whose file has changed. Returns whether one had."""
-        file_times = [_modified_ns(path) for path in self._paths]
-        if file_times == self._file_times:
+        if not self._custody.has_changed():
             return False
-        self._file_times = file_times
-        try:
-            commissioning = load_commissioning(self._config, self._structure)
-        except Exception as error:
-            log.error("%s: the baseline is refused: %s", self._name, error)
-            self.refusal = None if self._pipeline.baseline else error
-        else:
-            self.refusal = None
-            if not self._guarded(self._pipeline.commission, *commissioning):
-                loaded = [path.stem for path, part in zip(self._paths, commissioning, strict=True) if part]
-                log.info("%s: loaded %s", self._name, " and ".join(loaded) or "no baseline")
+        self._guarded(self._commission)
         return True
 
     def resume(self, last_id: int) -> Iterator[Entry]:
         """Take up where the last run ended. Returns the entries that are yet to be fed."""
         if latest := self._store.latest(self._name):
-            self._recorded_id = latest.journal_id
-            self._publish(latest.assessment, latest.recorded_s)
-        self._guarded(self._pipeline.resume, latest)
-        if latest and latest.stream_ns is not None:
-            self._silent_ns = max(latest.assessment.time_ns - latest.stream_ns, 0)
+            self._metrics.show(self._structure, latest.assessment, latest.recorded_s)
+            self._guarded(self._pipeline.resume, latest)
+            if latest.stream_ns is not None:
+                self._silent_ns = max(latest.assessment.time_ns - latest.stream_ns, 0)
         return self._pipeline.missed(last_id)
 
     def feed(self, entry: Entry) -> None:
-        before_ns, new = self._pipeline.newest_ns, entry.id > self._recorded_id
-        self._guarded(self._pipeline.feed, entry, keep=new)
+        before_ns = self._pipeline.newest_ns
+        self._guarded(self._pipeline.feed, entry)
         if self._pipeline.newest_ns != before_ns:
-            self._heard[self._name] = time.monotonic()
-            if new:
-                self._silent_ns = 0
+            self._health.heard[self._name], self._silent_ns = time.monotonic(), 0
 
     def tick(self, listening: bool) -> None:
         """Unless the daemon is `listening`, what is overdue may be at the broker, so it gets longer."""
-        quiet_s = time.monotonic() - self._heard[self._name]
         if self._pipeline.newest_ns is None:
             self._dataless = self._dataless or Monitor(self._structure)
             self._guarded(self._dataless.tick, time.time_ns())
-        elif quiet_s > (self._structure.lateness_s if listening else FLOW_S):
+        elif self._quiet_s() > (self._structure.lateness_s if listening else FLOW_S):
             self._guarded(self._pipeline.tick, self._now_ns())
-        dropped = self._pipeline.monitor.aligner.dropped
-        while dropped:
-            cause, count = dropped.popitem()
+        for cause, count in self._pipeline.take_dropped().items():
             text = f"{self._name}: left out {count} block(s) of samples: {cause}"
             self._metrics.trouble(self._metrics.dropped, (self._name, cause), text, count)
 
     def write(self) -> list[Notice]:
-        position = max(self._pipeline.position, self._recorded_id)
-        return self._store.record(self._structure, self.unrecorded, position, self._pipeline.newest_ns)
+        for finding in self._unannounced:
+            self._store.alerts.raise_once(self._name, finding, self.unrecorded[-1].time_ns)
+        return self._pipeline.record(self.unrecorded)
 
     def announce(self, notices: list[Notice]) -> None:
         """What `write` wrote is committed."""
         for notice in notices:
             alert = notice.alert
             log.warning("alert %d: %s: %s", alert.id, notification(notice)[0], alert.finding.summary)
+        self._pipeline.recorded()
         self._metrics.assessments.labels(self._name).inc(len(self.unrecorded))
-        self._publish(self.unrecorded[-1], time.time())
-        self.unrecorded = []
-
-    def checkpoint_age(self) -> float:
-        return self._pipeline.checkpoint_age()
+        self._metrics.show(self._structure, self.unrecorded[-1], time.time())
+        self.unrecorded, self._unannounced = [], []
 
     def checkpoint(self) -> None:
         self._pipeline.checkpoint()
+
+    def _commission(self) -> None:
+        self._adopt(in_force := self._custody.load(self._had_baseline))
+        baseline, model = in_force.baseline, in_force.model
+        self._had_baseline |= baseline is not None
+        self._unannounced = renamings(self._structure, baseline) if baseline else []
+        self._pipeline.commission(baseline, model and model.on(self._gpu))
+        loaded = "baseline and model" if model else "baseline" if baseline else "no baseline"
+        log.info("%s: loaded %s", self._name, loaded)
+
+    def _adopt(self, in_force: InForce) -> None:
+        self._in_force = in_force
+        self._health.unwatched.discard(self._name)
+        if in_force.trouble:
+            log.error("%s: %s", self._name, in_force.trouble)
+            if not in_force.baseline:
+                self._health.unwatched.add(self._name)
+
+    def _quiet_s(self) -> float:
+        return time.monotonic() - self._health.heard[self._name]
 
     def _now_ns(self) -> int:
         """The stream's own time, which in a replay is far from this machine's."""
         if (newest_ns := self._pipeline.newest_ns) is None:
             return time.time_ns()
-        return newest_ns + self._silent_ns + round((time.monotonic() - self._heard[self._name]) * NS)
+        return newest_ns + self._silent_ns + round(self._quiet_s() * NS)
 
-    def _guarded[*Ts](
-        self, step: Callable[[*Ts], list[Assessment] | None], *args: *Ts, keep: bool = True
-    ) -> bool:
-        """Take a step of the analysis, and keep its verdicts. Returns whether it failed."""
+    def _guarded[*Ts](self, step: Callable[[*Ts], list[Assessment] | None], *args: *Ts) -> None:
+        """Take a step of the analysis, and keep its verdicts."""
         started = time.monotonic()
         try:
-            assessments = step(*args)
+            assessments = step(*args) or []
+        except sqlite3.Error:  # it concerns every structure
+            raise
         except Exception:
             self._restart()
-            return True
-        if assessments and keep:
-            for assessment in assessments:
-                self._metrics.hop_seconds.observe((time.monotonic() - started) / len(assessments))
-                self._keep(assessment)
-        return False
+            return
+        for assessment in assessments:
+            self._metrics.hop_seconds.observe((time.monotonic() - started) / len(assessments))
+            self._keep(assessment)
 
     def _keep(self, assessment: Assessment) -> None:
-        if self.refusal:
-            finding = Finding("silence", "baseline", "warning", f"the baseline is refused: {self.refusal}")
+        baseline, trouble = self._in_force.baseline, self._in_force.trouble
+        if baseline and not assessment.baseline:
+            assessment = replace(assessment, baseline=baseline.fingerprint)
+        if trouble:
+            finding = Finding(Cause.BASELINE_UNUSABLE, "baseline", "warning", trouble)
             assessment = replace(assessment, findings=(*assessment.findings, finding))
+        if trouble and assessment.state == "learning":
+            assessment = replace(assessment, state="inconclusive", reason=Reason.BASELINE_UNUSABLE)
         self.unrecorded.append(assessment)
 
     def _restart(self) -> None:
-        """Begin again with an empty window, since the monitor's state is in doubt, and tell someone."""
+        """Begin again with an empty window, since the monitor's state cannot be trusted, and tell someone."""
         self._metrics.failures.labels(self._name).inc()
         if time.monotonic() - self._failed >= QUIET_S:
             self._failed = time.monotonic()
             log.exception("%s: the analysis failed and starts again", self._name)
-            summary = "the analysis failed and starts again with an empty window; the log has the cause"
-            findings = (Finding("silence", "analysis", "warning", summary),)
-            reason = "the analysis failed"
-            self._keep(Assessment(self._name, self._now_ns(), "inconclusive", reason, findings=findings))
+            now_ns, reason = self._now_ns(), Reason.ANALYSIS_FAILED
+            self._keep(Assessment(self._name, now_ns, "inconclusive", reason, findings=(FAILED,)))
         try:
             self._pipeline.empty()
-        except Exception as error:  # no monitor can be made of these files
-            self.refusal = error
-            self._pipeline.decommission()
-
-    def _publish(self, assessment: Assessment, recorded_s: float) -> None:
-        self._metrics.last_verdict.labels(self._name).set(recorded_s)
-        for state in get_args(State):
-            self._metrics.state.labels(self._name, state).set(state == assessment.state)
-        for zone in self._structure.watched_zones:
-            known = assessment.zones.get(zone.name)
-            self._metrics.loss.labels(self._name, zone.name).set(known.loss if known else float("nan"))
-
-
-def _modified_ns(path: Path) -> int | None:
-    try:
-        return path.stat().st_mtime_ns
-    except OSError:
-        return None
+        except Exception as error:
+            self._adopt(InForce(trouble=f"no monitor can be made of its baseline and model: {error}"))
+            self._pipeline.commission(None, None)

@@ -1,7 +1,9 @@
 """The read-only HTTP side: the status page, /metrics and /healthz."""
 
 import logging
+import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -14,13 +16,14 @@ from urllib.parse import parse_qsl
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from spanwatch.alerts.policy import DAEMON
+from spanwatch.alerts.alert import DAEMON_LABEL
 from spanwatch.config import Config
 from spanwatch.monitor.assessment import Level
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.report.page import status_page
-from spanwatch.report.status import status_of
+from spanwatch.store.database import is_corruption
+from spanwatch.store.salvage import mark_damaged
 from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -44,6 +47,8 @@ class Web(ThreadingHTTPServer):
             self.handle_request()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
+        if (error := sys.exception()) and is_corruption(error):
+            mark_damaged(self._config.state_dir)
         log.exception("the HTTP request from %s failed", client_address[0])
 
     def respond(self, target: str) -> Response:
@@ -66,10 +71,10 @@ class Web(ThreadingHTTPServer):
     def _prometheus(self, store: Store) -> Response:
         for destination, count in store.outbox.backlog().items():
             self._metrics.outbox.labels(destination).set(count)
-        for structure in (*self._config.structures, DAEMON):
-            levels = [alert.finding.level for alert in status_of(structure, store, time.time()).open_alerts]
+        counts = Counter((alert.label, alert.finding.level) for alert in store.alerts.all_open())
+        for name in (*(structure.name for structure in self._config.structures), DAEMON_LABEL):
             for level in get_args(Level):
-                self._metrics.open_alerts.labels(structure.name, level).set(levels.count(level))
+                self._metrics.open_alerts.labels(name, level).set(counts[name, level])
         return HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(self._metrics.registry)
 
     def _healthz(self, store: Store) -> Response:

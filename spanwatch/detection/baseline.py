@@ -1,11 +1,13 @@
 """A structure's healthy state."""
 
+import dataclasses
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from spanwatch import archive
 from spanwatch.config import Sensor, Structure
@@ -66,7 +68,15 @@ class Baseline:
     @staticmethod
     def load(path: Path, structure: Structure) -> Baseline:
         baseline = archive.load(path, Baseline)
+        # A sensor may have a new name, but no name may have moved to another place.
+        pairs = zip(baseline.sensor_places, structure.sensor_places, strict=False)
+        known = {sensor.id for sensor in baseline.sensor_places}
+        renamed = {old.id: new.id for old, new in pairs if new.id not in known}
+        places = tuple(
+            replace(sensor, id=renamed.get(sensor.id, sensor.id)) for sensor in baseline.sensor_places
+        )
+        keys, remedy = ("sample_rate_hz", "sensor_places"), "run `spanwatch baseline` again"
         archive.require_same(
-            baseline, structure, ("sample_rate_hz", "sensor_places"), path, "run `spanwatch baseline` again"
+            dataclasses.replace(baseline, sensor_places=places), structure, keys, path, remedy
         )
         return baseline

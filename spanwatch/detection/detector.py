@@ -83,10 +83,19 @@ class Scorer:
 
 
 class Detector(Scorer):
-    def __init__(self, normal: Normal, layout: Layout, window_s: float, false_alarms_per_year: float) -> None:
+    def __init__(
+        self,
+        normal: Normal,
+        layout: Layout,
+        window_s: float,
+        false_alarms_per_year: float,
+        signatures: Array | None = None,
+        memory: Memory | None = None,
+    ) -> None:
+        """`signatures` are the changes that damage makes, where a structural model gives them."""
         super().__init__(layout, window_s, false_alarms_per_year, normal.tails)
-        self.normal, self.memory = normal, Memory.empty(layout.size)
-        self.signatures: Array = np.zeros((0, layout.size))  # of damage, where there is a structural model
+        self.normal, self._signatures = normal, signatures
+        self.memory = memory or Memory.empty(layout.size)
 
     def restart(self) -> None:
         """Forget the running mean, after a sudden change."""
@@ -111,19 +120,19 @@ class Detector(Scorer):
         return Evidence(expectation, local, total, freedom > 0.5, settled)
 
     def aimed(self, change: Change, spread: Array, freedom: float) -> float:
-        """The score along the best-fitting signature, which the noise of all other entries cannot hide."""
-        if not len(self.signatures) or freedom < MANY_ENTRIES:
+        """A matched filter: the score along the best signature, which other entries' noise cannot hide."""
+        if self._signatures is None or freedom < MANY_ENTRIES:
             return 0.0
         layout = self.layout
         free = layout.harmless(change.value) + layout.any_shift
-        rows = np.vstack([zeroed(change.value), self.signatures])
+        rows = np.vstack([zeroed(change.value), self._signatures])
         rows = whitened(_noise(change, spread, layout) + free, np.isfinite(change.value), rows)
         along = rows[1:] @ rows[0] / (np.linalg.norm(rows[1:], axis=1) + 1e-30)
         heavier = self.threshold(freedom) / chdtri(max(freedom, 1), self._chance)
         return float(max(along.max(), 0) ** 2 / heavier / chdtri(1, 2 * self._chance / len(along)))
 
     def accumulate(self, now: Change, expectation: Expectation, fresh_s: float) -> tuple[Change, Array]:
-        """The running mean with this window in it, and the weather's spread over the same time."""
+        """The exponentially weighted mean with this window in it, and the weather's spread over it."""
         memory, fresh, known = self.memory, min(fresh_s / self._window_s, 1), np.isfinite(now.value)
         kept = np.exp(-fresh / MEMORY_WINDOWS)
         both = fresh * np.outer(known, known)

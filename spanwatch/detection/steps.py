@@ -4,6 +4,8 @@ A window that spans a step describes neither side of it. The newest data is ther
 now and then, and a difference from the window before it must show again in data that is newer still.
 """
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from spanwatch.config import Structure
@@ -16,35 +18,42 @@ RECENT = 1 / 16  # of a window
 WEATHER_SHIFT = 0.001  # the spread of the shift that all frequencies share, within a window
 
 
+@dataclass
+class Lookback:
+    """What the search for a step carries from hop to hop."""
+
+    earlier: list[tuple[int, Change]] = field(default_factory=list)  # whole windows, by their last hop
+    suspected: int | None = None  # the first hop after a step was seen
+
+
 class StepWatch:
-    def __init__(self, structure: Structure, baseline: Baseline, window: Window) -> None:
-        self._baseline, self._window = baseline, window
+    def __init__(self, structure: Structure, baseline: Baseline, window: Window, lookback: Lookback) -> None:
+        self._baseline, self._window, self._lookback = baseline, window, lookback
         self._scorer = Scorer(baseline.layout, structure.window_s, structure.false_alarms_per_year)
         groups = structure.window_hops / window.group_hops
         self._stride = window.group_hops * max(round(RECENT * groups / 2), 1)
-        self._earlier: list[tuple[int, Change]] = []  # whole windows, by their last hop
-        self.suspected: int | None = None  # the first hop after a step was seen
 
     def look(self) -> int | None:
         """Call after each hop. Returns the first hop after a step, once that is certain."""
-        window = self._window
+        window, past = self._window, self._lookback
         first = window.last + 1 - 2 * self._stride
         if first % self._stride or first < window.first:
             return None
-        before = next((change for last, change in self._earlier if window.first <= last < first), None)
-        if self.suspected is None:
+        before = next((change for last, change in past.earlier if window.first <= last < first), None)
+        if past.suspected is None:
             if before and self._differs(before, window.identify(first)):
-                self.suspected, self._earlier = window.last + 1, [(first - 1, before)]
+                past.suspected, past.earlier = window.last + 1, [(first - 1, before)]
             elif whole := window.identify():
-                self._earlier = [*self._earlier[-3:], (window.last, self._change(whole))]
-        elif first >= self.suspected:
-            step, self.suspected = self.suspected, None
+                past.earlier = [*past.earlier[-3:], (window.last, self._change(whole))]
+        elif first >= past.suspected:
+            step, past.suspected = past.suspected, None
             if before and self._differs(before, window.identify(step)):
                 return step
         return None
 
     def _change(self, observed: WindowModes) -> Change:
-        return self._baseline.change(measure(observed, self._window.setup), observed.seconds)
+        change = self._baseline.change(measure(observed, self._window.setup), observed.seconds)
+        return Change(change.value, change.covariance)
 
     def _differs(self, before: Change, observed: WindowModes | None) -> bool:
         if observed is None:

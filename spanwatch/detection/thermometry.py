@@ -33,7 +33,7 @@ class Thermometry:
             self.latest[reading.sensor] = reading.time_ns, reading.value
 
     def advance(self, time_ns: int) -> Array:
-        """Two rows, by lag: the temperature at `time_ns` and its likely error; NaN without fresh readings."""
+        """Two rows, by first-order lag: the temperature and its likely error. NaN without fresh readings."""
         fresh = [celsius for at_ns, celsius in self.latest.values() if abs(time_ns - at_ns) < STALE_S * NS]
         self.fresh = bool(fresh)
         if not fresh:

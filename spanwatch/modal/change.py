@@ -22,9 +22,8 @@ FREE = 1.0  # the variance of whatever may take any value
 class Change:
     value: Array
     covariance: Array  # of the sampling error
-    bias_variance: Array | float = field(
-        default=0.0, kw_only=True
-    )  # by entry, the variance of errors that persist
+    # By entry, the variance of errors that persist from window to window.
+    bias_variance: Array = field(default_factory=lambda: np.zeros(1), kw_only=True)
 
     def moved(self, value: Array) -> Change:
         return Change(value, self.covariance, bias_variance=self.bias_variance)

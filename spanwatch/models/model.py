@@ -1,6 +1,7 @@
 """The trained networks of one structure: how much stiffness each zone has lost, and the condition's class."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -44,6 +45,15 @@ class Model:
     @cached_property
     def _unprojection(self) -> Array:
         return np.linalg.pinv(self.projection)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = self.centre, self.projection, self.scan.changes, self.approximation_error.weights
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:12]
+
+    def on(self, device: str | None) -> Model:
+        """The same model, with its DBN on a device of torch's. With None it stays with NumPy."""
+        return replace(self, weights=network.on_device(self.weights, device)) if device else self
 
     def predict(self, changes: Array) -> Array:
         """The losses, as changes × zones."""

@@ -49,8 +49,9 @@ def limits_by_kind(
 def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> list[Limit]:
     """For one window, in the baseline's average weather."""
     environment, layout = baseline.normal.environment, baseline.layout
-    detector = Detector(baseline.normal, layout, structure.window_s, structure.false_alarms_per_year)
-    detector.signatures = scan.signatures
+    detector = Detector(
+        baseline.normal, layout, structure.window_s, structure.false_alarms_per_year, scan.signatures
+    )
     temperatures, usual = np.full((2, len(LAGS_S)), np.nan), environment.by_shift.at(0)[0]
     if curve := environment.by_temperature:
         temperatures[0], temperatures[1] = np.nanmedian(baseline.history.temperatures[:, 0], axis=0), 0

@@ -1,5 +1,6 @@
 """What the monitor says about a structure."""
 
+from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
@@ -18,14 +19,70 @@ class Loss(Struct, frozen=True):
     high: float
 
 
+class Cause(StrEnum):
+    """What a finding is about. Logic goes by this, and never by a finding's words."""
+
+    DAMAGE = "damage"  # in the deck or a member, or in no known place
+    SUPPORT_DAMAGE = "support damage"
+    UNIFORM_LOSS = "stiffness"
+    STRONG_MOTION = "strong motion"
+    AFTER_MOTION = "after strong motion"
+    SENSOR_FAULT = "sensor"
+    NO_DATA = "no data"
+    MODES_LOST = "modes lost"
+    BASELINE_UNUSABLE = "baseline unusable"
+    ANALYSIS_FAILED = "analysis failed"
+    SENSOR_RENAMED = "sensor renamed"
+    SAMPLES_LOST = "samples lost"
+    DISK_FULL = "disk full"
+    RETENTION_SHORT = "retention short"
+    STORE_DAMAGED = "store damaged"
+    NOT_ANALYSED = "not analysed"
+    RECIPIENT_FAILING = "recipient failing"
+    RECIPIENT_REMOVED = "recipient removed"
+
+
+# Users see causes in five families. Those that are not listed are trouble with the monitoring: `silence`.
+Kind = Literal["damage", "stiffness", "event", "sensor", "silence"]
+KINDS: dict[Cause, Kind] = {
+    Cause.DAMAGE: "damage",
+    Cause.SUPPORT_DAMAGE: "damage",
+    Cause.UNIFORM_LOSS: "stiffness",
+    Cause.STRONG_MOTION: "event",
+    Cause.AFTER_MOTION: "event",
+    Cause.SENSOR_FAULT: "sensor",
+    Cause.SENSOR_RENAMED: "sensor",
+}
+
+
+class Reason(StrEnum):
+    """Why a verdict is neither `healthy` nor `damaged`. The value is what users read."""
+
+    TOO_LITTLE_DATA = "too little data since the last gap, fault or sudden change"
+    UNUSABLE_SAMPLES = "the samples that arrive cannot be used"
+    NO_MODES = "no modes are found"
+    FEW_MODES = "most of the modes are not found"
+    UNCONFIRMED = "the modes have just changed, and more data is awaited"
+    UNTESTABLE = "too few sensors or modes to tell local damage from the weather"
+    UNSEEN_WEATHER = "unseen weather: no damage shows, but the structure is stiffer than it has been"
+    ANALYSIS_FAILED = "the analysis failed"
+    BASELINE_UNUSABLE = "the baseline cannot be used, so damage cannot be detected"
+
+
 class Finding(Struct, frozen=True):
     """Something that a person should be told. It is repeated in each assessment for as long as it holds."""
 
-    kind: Literal["damage", "stiffness", "event", "sensor", "silence"]
+    cause: Cause
     subject: str  # a zone, a support or a sensor; empty for the structure as a whole
     level: Level
     summary: str  # one sentence: what changed, where and by how much
     loss: float | None = None
+    event_ns: int | None = None  # tells one event from the next, where the cause and subject are the same
+    size: float | None = None  # of strong motion, in multiples of the usual peak
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS.get(self.cause, "silence")
 
 
 class Advice(Struct, frozen=True):
@@ -42,7 +99,7 @@ class Assessment(Struct, frozen=True):
     structure: str
     time_ns: int
     state: State
-    reason: str | None = None
+    reason: str | None = None  # a `Reason`, or the summary of the finding that decided the state
     zones: dict[str, Loss] = {}  # empty without a network, and where the zones do not explain the change
     location_m: float | None = None
     change_index: float | None = None  # 1 is the alert threshold
@@ -54,3 +111,8 @@ class Assessment(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     advice: Advice | None = None
     baseline: str | None = None  # the fingerprint of the one that it was judged against
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether no sensor sends."""
+        return any(finding.cause == Cause.NO_DATA for finding in self.findings)

@@ -6,49 +6,59 @@ from spanwatch.config import Structure
 from spanwatch.detection.thermometry import Thermometry
 from spanwatch.modal.discovery import discover, new_window
 from spanwatch.modal.window import Window
-from spanwatch.monitor.assessment import Assessment
+from spanwatch.monitor.assessment import Assessment, Reason
+from spanwatch.monitor.findings import sensor_faults
+from spanwatch.monitor.state import Search
 from spanwatch.samples import NS, Hop
-from spanwatch.sensors.suspicion import maintenance
 
 
 class Learner:
-    def __init__(self, structure: Structure) -> None:
-        self._structure, self.thermometry = structure, Thermometry()
-        self.hops: deque[Hop] = deque(maxlen=structure.window_hops)
+    def __init__(self, structure: Structure, thermometry: Thermometry, earlier: Search | None = None) -> None:
+        self._structure, self._thermometry = structure, thermometry
+        self._hops: deque[Hop] = deque(maxlen=structure.window_hops)
         self._window: Window | None = None
-        self._search_ns = 0  # when to search for modes afresh, unless some are seen before
+        self._renew_ns = 0
+        if earlier:
+            self._window, self._renew_ns = new_window(structure, earlier.setup), earlier.renew_ns
+            self._window.resume(earlier.tracks)
 
-    def push(self, hop: Hop) -> bool:
-        self.hops.append(hop)
-        self.thermometry.advance(hop.end_ns)
+    def search(self) -> Search | None:
+        return self._window and Search(self._window.setup, self._window.tracks, self._renew_ns)
+
+    def refill(self, hop: Hop) -> None:
+        self._hops.append(hop)
         if self._window:
             self._window.push(hop.number, hop.values)
+
+    def push(self, hop: Hop) -> bool:
+        self._thermometry.advance(hop.end_ns)
+        self.refill(hop)
         return False
 
     def assess(self, time_ns: int) -> Assessment:
         structure, patience_ns = self._structure, round(self._structure.window_s * NS)
-        if time_ns >= self._search_ns and not (self._window and self._window.identify()):
-            self._window, self._search_ns = self._search(), time_ns + patience_ns
+        if time_ns >= self._renew_ns and not (self._window and self._window.identify()):
+            self._window, self._renew_ns = self._discovered(), time_ns + patience_ns
         faults = self._window.faults(structure.sensor_ids) if self._window else []
         observed = self._window and self._window.identify()
         if self._window and observed:
             self._window.follow(observed)
-            self._search_ns = time_ns + patience_ns
+            self._renew_ns = time_ns + patience_ns
         return Assessment(
             structure.name,
             time_ns,
             "learning",
-            None if observed else "no modes are found",
-            temperature_c=self.thermometry.celsius,
+            None if observed else Reason.NO_MODES,
+            temperature_c=self._thermometry.celsius,
             modes=observed.described() if observed else {},
             faults=tuple(faults),
-            findings=tuple(maintenance(faults, ())),
+            findings=tuple(sensor_faults(faults, ())),
         )
 
-    def _search(self) -> Window | None:
-        if (setup := discover(self._structure, self.hops)) is None:
+    def _discovered(self) -> Window | None:
+        if (setup := discover(self._structure, self._hops)) is None:
             return None
         window = new_window(self._structure, setup)
-        for hop in self.hops:
+        for hop in self._hops:
             window.push(hop.number, hop.values)
         return window

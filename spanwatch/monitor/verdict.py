@@ -6,6 +6,7 @@ The classifier only advises.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +14,14 @@ from msgspec.structs import replace
 
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
-from spanwatch.detection.detector import RELEASE, Detector, Evidence
+from spanwatch.detection.detector import RELEASE, Detector, Evidence, Memory
 from spanwatch.modal.change import Change, zeroed
 from spanwatch.modal.results import Fault
 from spanwatch.models import indicator
 from spanwatch.models.locator import Diagnosis, Locator
 from spanwatch.models.model import Model
 from spanwatch.monitor import findings
-from spanwatch.monitor.assessment import Assessment, Loss
+from spanwatch.monitor.assessment import Assessment, Finding, Loss, Reason
 from spanwatch.samples import Array
 from spanwatch.sensors.gains import relative_gains
 from spanwatch.sensors.wiring import gain_fault, is_ambiguous
@@ -35,89 +36,124 @@ GAIN_TOLERANCE = 0.02
 class Standing:
     """What the policy carries from window to window."""
 
-    alarmed_s: float = 0.0
-    since_step_s: float = math.inf
+    alarmed_s: float = 0.0  # of fresh data, for which the score has been above the threshold
+    since_step_s: float | None = None
     judged: bool = False
     alarmed: bool = False  # damaged, or perhaps about to be
     damaged: bool = False
 
 
-class Judge:
-    def __init__(self, structure: Structure, baseline: Baseline, model: Model | None) -> None:
-        self._structure, self._baseline, self._layout = structure, baseline, baseline.layout
-        self.detector = Detector(
-            baseline.normal, baseline.layout, structure.window_s, structure.false_alarms_per_year
-        )
-        self._indicator = indicator.published(structure.sensors, baseline.layout)
-        self.standing = Standing()
-        self.use(model)
+@dataclass(frozen=True)
+class Account:
+    """What explains a window's change."""
 
-    def use(self, model: Model | None) -> None:
-        self.locator = Locator(self._structure, self._baseline, model) if model else None
-        self.detector.signatures = model.scan.signatures if model else np.zeros((0, self._layout.size))
+    measured: Change  # without the weather, but with any errors of gain
+    is_local: bool  # whether there is damage that no uniform loss explains
+    diagnosis: Diagnosis
+    uniform_loss: float
+    drifted: tuple[Fault, ...]
+
+
+class Judge:
+    def __init__(
+        self,
+        structure: Structure,
+        baseline: Baseline,
+        model: Model | None,
+        memory: Memory | None = None,
+        standing: Standing | None = None,
+    ) -> None:
+        self._structure, self._layout = structure, baseline.layout
+        self._detector = Detector(
+            baseline.normal,
+            baseline.layout,
+            structure.window_s,
+            structure.false_alarms_per_year,
+            model.scan.signatures if model else None,
+            memory,
+        )
+        self._locator = Locator(structure, baseline, model) if model else None
+        self._indicator = indicator.published(structure.sensors, baseline.layout)
+        self.standing = standing or Standing()
+
+    @property
+    def memory(self) -> Memory:
+        return self._detector.memory
 
     def judge(
         self, draft: Assessment, change: Change, temperatures: Array, fresh_s: float, steady: bool
     ) -> Assessment:
         """Complete `draft`. A window that is not `steady` holds a step, and settles nothing new."""
-        layout, detector = self._layout, self.detector
-        # Gains are harmless only to first order, so large ones are taken out before the detector looks.
-        gains = relative_gains(change, layout.shift(change.value) ** 2 * layout.uneven, layout)
-        large = gains.values if gains.beyond(GAIN_TOLERANCE / 2).any() else None
-        levelled = change if large is None else change.moved(layout.with_gains(change.value, 1 / large))
-        evidence = detector.update(levelled, temperatures, fresh_s * steady, self.standing.alarmed)
+        levelled, gains = self._without_large_gains(change)
+        evidence = self._detector.update(levelled, temperatures, fresh_s * steady, self.standing.alarmed)
         self._confirm(evidence, fresh_s, steady)
-        local = self.standing.damaged and evidence.local > max(RELEASE, 0.3 * min(evidence.total, 3))
-
-        # In an alarm the locator must tell gains from damage. Otherwise gains have explained it all.
-        measured = settled = evidence.settled
-        if large is not None:
-            measured = settled.moved(layout.with_gains(settled.value, large))
-        judged, diagnosis = measured if self.standing.alarmed else settled, Diagnosis()
-        if self.locator and not is_ambiguous(draft.faults):
-            diagnosis = self.locator.diagnose(judged, evidence.expectation, local)
-        elif self.locator:
-            diagnosis = self.locator.advise(judged, evidence.expectation)
-        shift, rest = evidence.expectation.shift, None if local else measured
-        if diagnosis.change is not None:
-            shift = min(max(shift, 0), shift - layout.shift(diagnosis.change))
-            rest = measured.moved(measured.value - diagnosis.change)
+        account = self._explain(evidence, gains, draft.faults)
         draft = replace(
             draft,
-            zones=self._zones(diagnosis),
-            location_m=diagnosis.location_m,
-            advice=findings.advice(diagnosis.probabilities),
+            zones=self._zones(account.diagnosis),
+            location_m=account.diagnosis.location_m,
+            advice=findings.advice(account.diagnosis.probabilities),
             change_index=evidence.total,
-            uniform_loss=-math.expm1(2 * shift),
+            uniform_loss=account.uniform_loss,
             indicator=self._published(change.value),
-            faults=draft.faults + (() if large is None or rest is None else self._drifted(rest, evidence)),
+            faults=draft.faults + account.drifted,
         )
         if not self.standing.damaged:
-            reason = self._doubt(evidence)
+            reason = self._why_not_healthy(evidence)
             return replace(draft, state="inconclusive" if reason else "healthy", reason=reason)
-        if local:
-            fall = -float(max(zeroed(measured.value[: layout.modes]), key=abs))
-            found = findings.local_damage(self._structure, draft.zones, diagnosis.elsewhere, fall)
-        else:
-            found = [
-                findings.uniform_damage(self._structure, -math.expm1(2 * shift), -layout.shift(change.value))
-            ]
-        news = steady and (local or evidence.total > 1)  # local damage that fades is no uniform loss
+        found = self._damage(account, draft.zones, change)
+        news = steady and (account.is_local or evidence.total > 1)  # fading local damage is no uniform loss
         return replace(draft, state="damaged", reason=found[0].summary, findings=tuple(found) if news else ())
 
     def restart(self) -> None:
         """The window now begins after a sudden change."""
-        self.detector.restart()
+        self._detector.restart()
         self.standing.since_step_s = 0
+
+    def _without_large_gains(self, change: Change) -> tuple[Change, Array | None]:
+        """The detector ignores gains only to first order, so large ones are taken out, and returned."""
+        layout = self._layout
+        gains = relative_gains(change, layout.shift(change.value) ** 2 * layout.uneven, layout)
+        if not gains.beyond(GAIN_TOLERANCE / 2).any():
+            return change, None
+        return change.moved(layout.with_gains(change.value, 1 / gains.values)), gains.values
+
+    def _explain(self, evidence: Evidence, gains: Array | None, faults: Sequence[Fault]) -> Account:
+        layout, expectation, settled = self._layout, evidence.expectation, evidence.settled
+        is_local = self.standing.damaged and evidence.local > max(RELEASE, 0.3 * min(evidence.total, 3))
+        measured = settled if gains is None else settled.moved(layout.with_gains(settled.value, gains))
+        # In an alarm the locator must tell gains from damage. Otherwise gains have explained it all.
+        judged, diagnosis = measured if self.standing.alarmed else settled, Diagnosis()
+        if self._locator and not is_ambiguous(faults):
+            diagnosis = self._locator.diagnose(judged, expectation, is_local)
+        elif self._locator:
+            diagnosis = self._locator.advise(judged, expectation)
+        shift, rest = expectation.shift, None if is_local else measured
+        if diagnosis.change is not None:
+            shift = min(max(shift, 0), shift - layout.shift(diagnosis.change))
+            rest = measured.moved(measured.value - diagnosis.change)
+        drifted = () if gains is None or rest is None else self._drifted(rest, evidence)
+        return Account(measured, is_local, diagnosis, -math.expm1(2 * shift), drifted)
+
+    def _damage(self, account: Account, zones: dict[str, Loss], change: Change) -> list[Finding]:
+        layout = self._layout
+        if not account.is_local:
+            return [
+                findings.uniform_damage(self._structure, account.uniform_loss, -layout.shift(change.value))
+            ]
+        fall = -float(max(zeroed(account.measured.value[: layout.modes]), key=abs))
+        return findings.local_damage(self._structure, zones, account.diagnosis.elsewhere, fall)
 
     def _confirm(self, evidence: Evidence, fresh_s: float, steady: bool) -> None:
         """An alarm becomes damage once it has held over fresh data: the weaker it is, the longer."""
         standing, window_s = self.standing, self._structure.window_s
         standing.alarmed_s = (standing.alarmed_s + fresh_s * steady) * (evidence.total > 1)
-        standing.since_step_s += fresh_s
+        if standing.since_step_s is not None:
+            standing.since_step_s += fresh_s
+        after_step = standing.since_step_s is not None and standing.since_step_s < window_s
         if not standing.judged:  # a recording may hold no second window
             needed_s = fresh_s
-        elif standing.since_step_s < window_s and evidence.total > CLEAR_AFTER_STEP:
+        elif after_step and evidence.total > CLEAR_AFTER_STEP:
             needed_s = CONFIRMING_AFTER_STEP_S
         else:
             needed_s = (CONFIRMING + (evidence.total < CLEAR)) * window_s
@@ -125,13 +161,13 @@ class Judge:
         standing.damaged = evidence.total > RELEASE if standing.damaged else standing.alarmed_s >= needed_s
         standing.alarmed = standing.damaged or evidence.total > 1
 
-    def _doubt(self, evidence: Evidence) -> str | None:
+    def _why_not_healthy(self, evidence: Evidence) -> Reason | None:
         if self.standing.alarmed:
-            return "the modes have just changed, and more data is awaited"
+            return Reason.UNCONFIRMED
         if not evidence.testable:
-            return "too few sensors or modes to tell local damage from the weather"
+            return Reason.UNTESTABLE
         if evidence.expectation.unseen:
-            return "unseen weather: no damage shows, but the structure is stiffer than it has been"
+            return Reason.UNSEEN_WEATHER
         return None
 
     def _drifted(self, unexplained: Change, evidence: Evidence) -> tuple[Fault, ...]:

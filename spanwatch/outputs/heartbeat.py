@@ -4,7 +4,6 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from threading import Event
 
@@ -17,6 +16,7 @@ from spanwatch.errors import InputError
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
 
+log = logging.getLogger(__name__)
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # its warnings hold URLs, which hold tokens
 
 PING_S = 60.0
@@ -30,11 +30,11 @@ def heartbeat_url(alerts: Alerts) -> str | None:
     return url
 
 
-def ping(url: str, health: Health, recipients: Collection[str], metrics: Metrics, stop: Event) -> None:
+def ping(url: str, health: Health, metrics: Metrics, stop: Event) -> None:
     """All is well while data flows and alerts can reach people."""
     due = 0.0
     while not stop.wait(min(PING_S, 1)):
-        if time.monotonic() < due or health.problems() or not health.unreachable.isdisjoint(recipients):
+        if time.monotonic() < due or health.problems() or any(list(health.refusing.values())):
             continue
         due, answer = time.monotonic() + PING_S, "nothing"
         with suppress(HTTPError):
@@ -54,6 +54,14 @@ def tell_systemd(health: Health, stop: Event) -> None:
         if not health.stalled():
             _notify(f"WATCHDOG=1\nSTATUS={'; '.join(health.problems()) or 'watching'}")
     _notify("STOPPING=1")
+
+
+def exit_when_stalled(health: Health, stop: Event) -> None:
+    """For a supervisor that restarts only a process which has ended. A stalled thread cannot be stopped."""
+    while not stop.wait(WATCHDOG_S):
+        if stalled := health.stalled():
+            log.critical("the %s is stalled, so the daemon ends to be started again", stalled[0])
+            os._exit(1)
 
 
 def _notify(state: str) -> None:

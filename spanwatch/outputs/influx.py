@@ -1,30 +1,31 @@
 """Writes to InfluxDB, synchronously: the client's batching mode loses points without a word."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from influxdb_client.client.influxdb_client import InfluxDBClient
 from influxdb_client.rest import ApiException
 from urllib3.exceptions import HTTPError
 
-from spanwatch.alerts.policy import Alert
+from spanwatch.alerts.alert import Alert
 from spanwatch.config import InfluxDB, Structure
 from spanwatch.credentials import secret, tls_context
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.outputs.delivery import Undelivered
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.outputs.points import alert_line, assessment_lines
-from spanwatch.store.outbox import Item
+from spanwatch.store.outbox import Address, Item
 
 TIMEOUT_MS = 10_000
-REJECTED, TOO_LARGE = (400, 422), 413
+REFUSALS = (400, 413, 422)  # a bad line, too large a batch, and a partial write
+PROBE = "spanwatch_check ok=true"  # a point that any working server takes
 CREDENTIALS = "check SPANWATCH_INFLUXDB_TOKEN, or on 1.x SPANWATCH_INFLUXDB_USERNAME and _PASSWORD"
 REMEDIES = {401: CREDENTIALS, 403: CREDENTIALS, 404: 'check influxdb.bucket; a 1.x server needs api = "v1"'}
 
 
 class Influx:
-    name = "influxdb"
-    kinds: tuple[type[Item], ...] = (Assessment, Alert)
+    address = Address("influxdb", "influxdb", (Assessment, Alert))
     batch = 200
 
     def __init__(self, settings: InfluxDB, structures: Sequence[Structure], metrics: Metrics) -> None:
@@ -43,40 +44,52 @@ class Influx:
                 lines += assessment_lines(item, self._structures.get(item.structure))
             elif isinstance(item, Alert):
                 lines.append(alert_line(item))
+        with self._explained():
+            self._write(lines)
+
+    def test(self) -> None:
+        with self._explained():
+            self._put([PROBE])
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            try:
-                self._write(lines)
-            except ApiException as error:
-                if self._settings.api != "v1" or "database not found" not in _said(error):
-                    raise
-                quoted = self._settings.bucket.replace("\\", "\\\\").replace('"', '\\"')
-                self._post("/query", {"q": f'CREATE DATABASE "{quoted}"'})
-                self._write(lines)
+            yield
         except ApiException as error:
             remedy = REMEDIES.get(error.status, _said(error))
             raise Undelivered(f"it answered {error.status} {error.reason}: {remedy}") from None
         except (HTTPError, OSError) as error:
             raise Undelivered(f"cannot reach {self._settings.url}: {error}") from None
 
-    def _write(self, lines: list[str]) -> None:
-        """Where a whole batch is refused, halve it until the lines at fault stand alone."""
-        bucket, body = self._settings.bucket, "\n".join(lines).encode()
+    def _write(self, lines: list[str], probed: bool = False) -> None:
+        """Where a batch is refused, halve it until the lines at fault stand alone."""
         try:
-            if self._settings.api == "v1":
-                self._post("/write", {"db": bucket}, body)
-            else:
-                self._post("/api/v2/write", {"org": self._settings.org, "bucket": bucket}, body)
+            self._put(lines)
         except ApiException as error:
-            # A proxy, or TLS spoken to in plain text, answers 400 too, and that is no fault of the points.
-            if error.status != TOO_LARGE and not (error.status in REJECTED and _is_json(error)):
+            if error.status not in REFUSALS:
                 raise
+            if not probed:  # a proxy or a wrong setting gives the same answers, and is no fault of the points
+                self._put([PROBE])
             if len(lines) > 1:
-                self._write(lines[: len(lines) // 2])
-                self._write(lines[len(lines) // 2 :])
+                self._write(lines[: len(lines) // 2], probed=True)
+                self._write(lines[len(lines) // 2 :], probed=True)
             else:
-                self._metrics.trouble(
-                    self._metrics.rejected_points, (), f"InfluxDB refused a point: {_said(error)}"
-                )
+                text = f"InfluxDB refused a point: {_said(error)}"
+                self._metrics.trouble(self._metrics.rejected_points, (), text)
+
+    def _put(self, lines: list[str]) -> None:
+        bucket, body = self._settings.bucket, "\n".join(lines).encode()
+        if self._settings.api == "v2":
+            self._post("/api/v2/write", {"org": self._settings.org, "bucket": bucket}, body)
+            return
+        try:
+            self._post("/write", {"db": bucket}, body)
+        except ApiException as error:
+            if "database not found" not in _said(error):
+                raise
+            quoted = bucket.replace("\\", "\\\\").replace('"', '\\"')
+            self._post("/query", {"q": f'CREATE DATABASE "{quoted}"'})
+            self._post("/write", {"db": bucket}, body)
 
     def _post(self, path: str, query: dict[str, str], body: bytes = b"") -> None:
         api: Any = self._client.api_client
@@ -86,7 +99,3 @@ class Influx:
 
 def _said(error: ApiException) -> str:
     return repr(error.body)[:300]
-
-
-def _is_json(error: ApiException) -> bool:
-    return "json" in error.headers.get("Content-Type", "")

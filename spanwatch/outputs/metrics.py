@@ -2,8 +2,12 @@
 
 import logging
 import time
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from spanwatch.config import Structure
+from spanwatch.monitor.assessment import Assessment, State
 
 log = logging.getLogger(__name__)
 QUIET_S = 60.0
@@ -41,6 +45,14 @@ class Metrics:
         self.hop_seconds = Histogram(
             "spanwatch_hop_seconds", "Time to give a verdict", registry=self.registry
         )
+
+    def show(self, structure: Structure, verdict: Assessment, recorded_s: float) -> None:
+        self.last_verdict.labels(structure.name).set(recorded_s)
+        for state in get_args(State):
+            self.state.labels(structure.name, state).set(state == verdict.state)
+        for zone in structure.watched_zones:
+            known = verdict.zones.get(zone.name)
+            self.loss.labels(structure.name, zone.name).set(known.loss if known else float("nan"))
 
     def trouble(self, counter: Counter, labels: tuple[str, ...], message: str, count: int = 1) -> None:
         """Count it, and log it unless the same was logged within the last minute."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from influxdb_client.client.write.point import Point
 
-from spanwatch.alerts.policy import Alert, is_silent
+from spanwatch.alerts.alert import Alert
 from spanwatch.config import Structure
 from spanwatch.monitor.assessment import Assessment
 
@@ -32,13 +32,13 @@ def assessment_lines(assessment: Assessment, structure: Structure | None) -> Ite
         yield line("fre_grarmsc1", assessment.indicator)
     for sensor in structure.sensor_ids if structure else ():
         faults = ",".join(fault.kind for fault in assessment.faults if fault.sensor == sensor)
-        faults = faults or ("silent" if is_silent(assessment) else "")
+        faults = faults or ("silent" if assessment.is_silent else "")
         yield line("sensor_health", {"ok": not faults, "faults": faults}, sensor=sensor)
 
 
 def alert_line(alert: Alert) -> str:
     finding = alert.finding
-    tags = {"structure": alert.structure, "kind": finding.kind, "id": str(alert.id)}
+    tags = {"structure": alert.label, "kind": finding.kind, "id": str(alert.id)}
     fields = {name: getattr(finding, name) for name in ("subject", "level", "summary", "loss")}
     fields |= {"open": alert.closed_ns is None, "close_reason": alert.close_reason}
     return _line("alerts", tags, fields, alert.closed_ns or alert.seen_ns)

@@ -1,64 +1,87 @@
 """Each structure's state on MQTT, retained, for displays and other systems."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from threading import Event
 
 import msgspec
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
-from spanwatch.config import Config, Structure
+from spanwatch.config import Config, Mqtt, Structure
 from spanwatch.mqtt import prepare
 from spanwatch.report.documents import status_document
 from spanwatch.report.status import status_of
 from spanwatch.store.store import Store
 
-ROUND_S, RETRY_S = 1.0, 10.0
+RETRY_S = 10.0
 KEEPALIVE_S = 30  # the broker publishes the will after one and a half times this
-
-
-def publish_states(config: Config, store: Store, subscribed: Event, stop: Event) -> None:
-    """It waits for the intake's connection, which reports any trouble with the broker."""
-    beacons = [Beacon(config.mqtt.url, structure) for structure in config.structures]
-    while not stop.wait(ROUND_S):
-        for beacon in beacons:
-            if subscribed.is_set() and not stop.is_set():
-                beacon.update(store)
-    for beacon in beacons:
-        beacon.close()
+MOST_WILLS = 100  # each takes a socket, of the 1,024 that a process may usually have
+EXPIRY_S = 45
 
 
 class Beacon:
-    """A connection has one will, so each structure has its own: no `healthy` may outlive the daemon."""
+    """One connection, and the states that go through it. No `healthy` may outlive the daemon.
 
-    def __init__(self, url: str, structure: Structure) -> None:
-        self._structure, self._topic = structure, f"spanwatch/{structure.name}/state"
-        offline = {"structure": structure.name, "state": "inconclusive", "reason": "the daemon is offline"}
-        self._will = msgspec.json.encode(offline | {"online": False})
-        self._client = Client(CallbackAPIVersion.VERSION2)
-        self._client.will_set(self._topic, self._will, 1, retain=True)
-        self._address = prepare(self._client, url)
-        self._published, self._retry_at = b"", 0.0
+    A connection has one will, which serves a structure that has the connection to itself. Where several share
+    it, their states expire at the broker unless they are renewed, or under MQTT 3.1.1 are not retained.
+    """
+
+    def __init__(self, mqtt: Mqtt, structures: Sequence[Structure]) -> None:
+        self._structures, self._shared = structures, len(structures) > 1
+        self._retain = not self._shared or mqtt.version == "5"
+        self._properties = None
+        if self._shared and self._retain:
+            self._properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+            self._properties.MessageExpiryInterval = EXPIRY_S
+        protocol = MQTTProtocolVersion.MQTTv5 if self._properties else MQTTProtocolVersion.MQTTv311
+        self._client = Client(CallbackAPIVersion.VERSION2, protocol=protocol)
+        self._client.will_set(*_offline(structures[0]), 1, retain=True)
+        self._address = prepare(self._client, mqtt.url)
+        self._published: dict[str, tuple[bytes, float]] = {}  # by structure, with when to renew it
+        self._retry_at = 0.0
 
     def update(self, store: Store) -> None:
-        # `loop` would take two more file descriptors for each client, and cannot watch any above 1023.
+        # `loop` would take two more file descriptors for each client.
         if self._client.loop_read() or self._client.loop_write() or self._client.loop_misc():
             self._connect()
         elif self._client.is_connected():
-            document = status_document(status_of(self._structure, store, time.time()))
-            del document["age_s"]  # it would be wrong a second later
-            if (payload := msgspec.json.encode(document | {"online": True})) != self._published:
-                self._client.publish(self._topic, payload, retain=True)
-                self._published = payload
+            for structure in self._structures:
+                self._publish(structure, store)
 
     def close(self) -> None:
         """A broker drops the will of a client that takes its leave."""
-        self._client.publish(self._topic, self._will, retain=True)
+        for structure in self._structures:
+            self._client.publish(*_offline(structure), retain=self._retain)
         self._client.disconnect()
+
+    def _publish(self, structure: Structure, store: Store) -> None:
+        document = status_document(status_of(structure, store, time.time()))
+        del document["age_s"]  # it would be wrong a second later
+        payload = msgspec.json.encode(document | {"online": True})
+        before, renew_at = self._published.get(structure.name, (b"", 0.0))
+        if payload != before or (self._shared and time.monotonic() >= renew_at):
+            self._client.publish(_topic(structure), payload, retain=self._retain, properties=self._properties)
+            self._published[structure.name] = payload, time.monotonic() + EXPIRY_S / 3
 
     def _connect(self) -> None:
         if time.monotonic() >= self._retry_at:
-            self._published, self._retry_at = b"", time.monotonic() + RETRY_S
+            self._published, self._retry_at = {}, time.monotonic() + RETRY_S
             with suppress(OSError):
                 self._client.connect(*self._address, KEEPALIVE_S)
+
+
+def beacons(config: Config) -> list[Beacon]:
+    own, rest = config.structures[:MOST_WILLS], config.structures[MOST_WILLS:]
+    return [Beacon(config.mqtt, group) for group in (*((each,) for each in own), rest) if group]
+
+
+def _topic(structure: Structure) -> str:
+    return f"spanwatch/{structure.name}/state"
+
+
+def _offline(structure: Structure) -> tuple[str, bytes]:
+    state = {"structure": structure.name, "state": "inconclusive", "reason": "the daemon is offline"}
+    return _topic(structure), msgspec.json.encode(state | {"online": False})

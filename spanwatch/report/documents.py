@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from spanwatch.alerts.policy import Alert
-from spanwatch.monitor.assessment import Assessment
+from spanwatch.alerts.alert import Alert, Step
+from spanwatch.monitor.assessment import Assessment, Finding
 from spanwatch.report.status import Status
 from spanwatch.wording import iso_time
 
@@ -14,14 +14,19 @@ def assessment_document(assessment: Assessment) -> dict[str, Any]:
     document = asdict(assessment)
     document["time"] = iso_time(document.pop("time_ns"))
     document["modes"] = [{"mode": number, **asdict(mode)} for number, mode in assessment.modes.items()]
+    document["findings"] = [finding_document(finding) for finding in assessment.findings]
     return document
+
+
+def finding_document(finding: Finding) -> dict[str, Any]:
+    return {key: getattr(finding, key) for key in ("kind", "subject", "level", "summary", "loss")}
 
 
 def alert_document(alert: Alert) -> dict[str, Any]:
     return {
         "id": alert.id,
-        "structure": alert.structure,
-        **asdict(alert.finding),
+        "structure": alert.label,
+        **finding_document(alert.finding),
         "open": alert.closed_ns is None,
         "opened": iso_time(alert.opened_ns),
         "last_seen": iso_time(alert.seen_ns),
@@ -31,6 +36,11 @@ def alert_document(alert: Alert) -> dict[str, Any]:
         "closed": _time(alert.closed_ns),
         "close_reason": alert.close_reason,
     }
+
+
+def step_document(step: Step) -> dict[str, Any]:
+    facts = {"time": iso_time(step.time_ns), "action": step.action, "by": step.by, "reason": step.reason}
+    return facts | finding_document(step.alert.finding)
 
 
 def status_document(status: Status) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanwatch.alerts.policy import is_silent
 from spanwatch.config import Sensor, Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
@@ -52,7 +51,7 @@ class Evidence:
 
     @property
     def silent(self) -> bool:
-        return self.verdict is not None and is_silent(self.verdict)
+        return self.verdict is not None and self.verdict.is_silent
 
     @property
     def along(self) -> Axis:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from spanwatch.alerts.policy import DAEMON
 from spanwatch.commissioning.files import baseline_path
 from spanwatch.config import Config
 from spanwatch.report.figures import Evidence
@@ -30,10 +29,10 @@ def status_page(
         fleet=fleet,
         status=status,
         evidence=Evidence(structure, status.assessment, history, baseline_path(config, structure)),
-        closed=[alert for alert in store.alerts(structure.name) if alert.closed_ns is not None],
+        closed=[alert for alert in store.alerts.of(structure.name) if alert.closed_ns is not None],
         periods=PERIODS_DAYS,
         period=period,
-        own=status_of(DAEMON, store, now_s).open_alerts,
+        own=store.alerts.open(None),
         connected=connected,
         now_ns=round(now_s * NS),
     )

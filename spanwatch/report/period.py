@@ -22,7 +22,7 @@ def period_report(config: Config, structure: Structure, store: Store, from_ns: i
     results = store.results(structure.name, from_ns, to_ns)
     history = results.spread(HISTORY_POINTS)
     verdict = history[-1] if history else None
-    alerts = store.alerts(structure.name)
+    alerts = store.alerts.as_at(structure.name, to_ns)
     return render(
         "report.html",
         structure=structure,
@@ -30,7 +30,7 @@ def period_report(config: Config, structure: Structure, store: Store, from_ns: i
         verdict=verdict,
         stale=verdict and to_ns - verdict.time_ns > longest_pause_s(structure) * NS,
         evidence=Evidence(structure, verdict, history, baseline_path(config, structure)),
-        alerts=[a for a in alerts if a.opened_ns <= to_ns and (a.closed_ns or to_ns) >= from_ns],
+        alerts=[a for a in alerts if (a.closed_ns or to_ns) >= from_ns],
         availability=Availability.of(structure, results),
         now_ns=time.time_ns(),
         version=version("spanwatch"),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from spanwatch.alerts.policy import SELF_CLEARING, Alert
+from spanwatch.alerts.alert import Alert
 from spanwatch.config import Structure
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.samples import NS
@@ -43,6 +43,6 @@ def status_of(structure: Structure, store: Store, now_s: float) -> Status:
     if latest and not structure.simulated:  # a fresh verdict on a backlog says nothing of the present
         age_s = now_s - min(latest.recorded_s, latest.assessment.time_ns / NS)
     receiving = store.journal.has_readings(structure.name)
-    alerts = store.open_alerts(structure.name)
-    alerts.sort(key=lambda alert: (alert.finding.level != "critical", alert.kind in SELF_CLEARING))
+    alerts = store.alerts.open(structure.name)
+    alerts.sort(key=lambda alert: (alert.finding.level != "critical", alert.clears_itself))
     return Status(structure, assessment, age_s, receiving, alerts)

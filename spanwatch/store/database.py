@@ -1,46 +1,82 @@
 """Opening the SQLite database, and writing to it."""
 
+import fcntl
+import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.resources import files
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from msgspec import msgpack
 
-from spanwatch.errors import InputError
-
-FORMAT = 1
 FILE_NAME = "spanwatch.db"
 
 pack = msgpack.Encoder(enc_hook=lambda number: number.item()).encode  # the hook takes NumPy's numbers
 
 
-def connect(state_dir: str | Path, durable: bool) -> sqlite3.Connection:
-    path = Path(state_dir) / FILE_NAME
-    path.parent.mkdir(parents=True, exist_ok=True)
-    db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
-    db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-    db.execute("PRAGMA secure_delete = OFF")  # it would write everything once more
-    db.execute("PRAGMA wal_autocheckpoint = 4000")
-    [version] = db.execute("PRAGMA user_version").fetchone()
-    if version == 0:
-        db.execute("PRAGMA page_size = 1024")  # each commit writes whole pages, and most commits are small
-        db.execute("PRAGMA journal_mode = WAL")
-        schema = files(__package__).joinpath("schema.sql").read_text("utf-8")
-        db.executescript(f"BEGIN IMMEDIATE; {schema} COMMIT;")
-    elif version != FORMAT:
-        db.close()
-        raise InputError(f"{path} has format {version}, and this Spanwatch reads {FORMAT}; upgrade Spanwatch")
-    return db
+class Database(sqlite3.Connection):
+    """Unless it is `durable`, a power cut may undo its last commits."""
+
+    def __init__(self, path: Path, durable: bool = True) -> None:
+        super().__init__(path, timeout=60, autocommit=True, check_same_thread=False)
+        self.path = path
+        self.after_commit: set[Callable[[], None]] = set()  # for the transaction that is under way
+        try:
+            self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self.execute("PRAGMA secure_delete = OFF")  # it would write everything once more
+            self.execute("PRAGMA wal_autocheckpoint = 4000")
+        except sqlite3.Error:
+            self.close()
+            raise
+
+    def pragma(self, text: str) -> int:
+        return int(self.execute(f"PRAGMA {text}").fetchone()[0])
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, with the write lock held throughout so that what is read stays true. It may nest.
+
+        Every write goes through here. SQLite checkpoints its log as part of a commit, and before 3.51.3 it
+        can lose commits if another connection writes meanwhile (the WAL-reset bug). A lock on the folder,
+        which outlasts the checkpoint, rules that out for all threads and processes.
+        """
+        if self.in_transaction:
+            yield
+            return
+        with ExitStack() as stack:
+            stack.callback(os.close, folder := os.open(self.path.parent, os.O_RDONLY))
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            stack.callback(self.after_commit.clear)
+            stack.callback(self._roll_back)
+            self.execute("BEGIN IMMEDIATE")
+            yield
+            self.execute("COMMIT")
+            for action in self.after_commit:
+                action()
+
+    def _roll_back(self) -> None:
+        if self.in_transaction:
+            self.execute("ROLLBACK")
+
+
+def corruption(message: str) -> sqlite3.DatabaseError:
+    error = sqlite3.DatabaseError(message)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
+def is_corruption(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextmanager
-def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    """All or nothing, with the write lock held throughout so that what is read stays true. It may nest."""
-    if db.in_transaction:
-        yield
-        return
-    db.execute("BEGIN IMMEDIATE")
-    with db:
+def daemon_lock(state_dir: Path) -> Iterator[None]:
+    """A daemon holds this while it runs. Two on one store would throw each other off the broker."""
+    with (state_dir / "daemon.lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise OSError(
+                f"another daemon is using {state_dir}; stop it, or choose another state_dir"
+            ) from None
         yield

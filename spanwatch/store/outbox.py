@@ -1,48 +1,86 @@
 """What is yet to leave the machine. An item is queued in the transaction that makes it, so none is lost."""
 
-import sqlite3
-import time
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec import msgpack
 
-from spanwatch.alerts.policy import Alert, Notice
+from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.store.database import pack, transaction
+from spanwatch.store.database import Database, pack
 
 Item = Assessment | Alert | Notice
 KINDS: dict[str, type[Item]] = {"Assessment": Assessment, "Alert": Alert, "Notice": Notice}
 
 
-class Outbox:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+class Address(NamedTuple):
+    """A destination, and the kinds of item that it takes."""
 
-    def route(self, destinations: Mapping[str, Iterable[type[Item]]]) -> None:
-        """Say which kinds of item each destination takes from now on."""
-        routes = [(kind.__name__, name) for name, kinds in destinations.items() for kind in kinds]
-        if set(routes) == set(self._db.execute("SELECT * FROM routes")):
-            return  # without a write, so that the daemon can start on a full disk
-        with transaction(self._db):
+    key: str  # stays the same wherever the destination stands in the config
+    name: str  # for people
+    kinds: Sequence[type[Item]]
+
+
+class Outbox:
+    def __init__(self, db: Database, clock: Callable[[], float]) -> None:
+        self._db, self._clock = db, clock
+
+    def route(self, addresses: Sequence[Address]) -> list[Notice]:
+        """Say which destinations there are from now on.
+
+        Notices that wait for a recipient who is gone go to the new recipients, since a mistyped URL may have
+        been mended. Where there are none but there are others, the notices are taken out and returned.
+        """
+        routes = {(kind.__name__, key, name) for key, name, kinds in addresses for kind in kinds}
+        before = set(self._db.execute("SELECT * FROM routes"))
+        if routes == before:
+            return []  # without a write, so that the daemon can start on a full disk
+        people = {key for key, _, kinds in addresses if Notice in kinds}
+        heirs = sorted(people - {key for _, key, _ in before})
+        orphans = "FROM outbox WHERE kind = 'Notice' AND destination NOT IN (SELECT destination FROM routes)"
+        with self._db.transaction():
             self._db.execute("DELETE FROM routes")
-            self._db.executemany("INSERT INTO routes VALUES (?, ?)", routes)
+            self._db.executemany("INSERT INTO routes VALUES (?, ?, ?)", routes)
+            if not people:
+                return []
+            items = dict.fromkeys(item for [item] in self._db.execute(f"SELECT item {orphans} ORDER BY id"))
+            self._db.execute(f"DELETE {orphans}")
+            rows = [(self._clock(), heir, item) for item in items for heir in heirs]
+            self._db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, 'Notice', ?, '[]')", rows)
+        return [] if heirs else [msgpack.decode(item, type=Notice) for item in items]
+
+    def has_recipients(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM routes WHERE kind = 'Notice'").fetchone())
 
     def put(self, item: Item) -> None:
-        query = "INSERT INTO outbox SELECT NULL, ?, destination, kind, ? FROM routes WHERE kind = ?"
-        self._db.execute(query, (time.time(), pack(item), type(item).__name__))
+        query = "INSERT INTO outbox SELECT NULL, ?, destination, kind, ?, '[]' FROM routes WHERE kind = ?"
+        with self._db.transaction():
+            self._db.execute(query, (self._clock(), pack(item), type(item).__name__))
 
-    def peek(self, destination: str, limit: int) -> dict[int, Item]:
+    def peek(self, destination: str, limit: int, after_id: int = 0) -> dict[int, Item]:
         """The oldest items, by id."""
-        query = "SELECT id, kind, item FROM outbox WHERE destination = ? ORDER BY id LIMIT ?"
-        rows = self._db.execute(query, (destination, limit))
+        query = "SELECT id, kind, item FROM outbox WHERE destination = ? AND id > ? ORDER BY id LIMIT ?"
+        rows = self._db.execute(query, (destination, after_id, limit)).fetchall()
         return {id: msgpack.decode(item, type=KINDS[kind]) for id, kind, item in rows}
 
+    def served(self, item_id: int) -> set[str]:
+        """Those of its destination's targets that already have an item."""
+        [text] = self._db.execute("SELECT served FROM outbox WHERE id = ?", (item_id,)).fetchone()
+        return set(json.loads(text))
+
+    def mark_served(self, item_id: int, targets: Iterable[str]) -> None:
+        with self._db.transaction():
+            self._db.execute(
+                "UPDATE outbox SET served = ? WHERE id = ?", (json.dumps(sorted(targets)), item_id)
+            )
+
     def remove(self, ids: Iterable[int]) -> None:
-        with transaction(self._db):
+        with self._db.transaction():
             self._db.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id in ids])
 
     def backlog(self) -> dict[str, int]:
-        """How many items wait, for each present destination."""
-        query = """SELECT destination, count(id) FROM (SELECT DISTINCT destination FROM routes)
-                   LEFT JOIN outbox USING (destination) GROUP BY destination"""
+        """How many items wait for each present destination, by its name."""
+        query = """SELECT name, count(id) FROM (SELECT DISTINCT destination, name FROM routes)
+                   LEFT JOIN outbox USING (destination) GROUP BY name"""
         return dict(self._db.execute(query))

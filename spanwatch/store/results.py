@@ -1,11 +1,11 @@
 """Reading past verdicts: all of the recent ones, and what is left of the older ones."""
 
-import sqlite3
 from collections.abc import Iterator
 
 from msgspec import Raw, Struct, msgpack
 
 from spanwatch.monitor.assessment import Assessment, State
+from spanwatch.store.database import Database
 
 BATCH = 200
 
@@ -26,7 +26,7 @@ def _rows(columns: str) -> str:
 class Results:
     """One structure's, in a period that includes both its ends."""
 
-    def __init__(self, db: sqlite3.Connection, structure_name: str, from_ns: int, to_ns: int) -> None:
+    def __init__(self, db: Database, structure_name: str, from_ns: int, to_ns: int) -> None:
         self._db, self._name, self.from_ns, self.to_ns = db, structure_name, from_ns, to_ns
 
     def __iter__(self) -> Iterator[Assessment]:

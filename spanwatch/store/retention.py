@@ -1,13 +1,12 @@
 """What goes from the database, and when: for its age, or for lack of room."""
 
-import sqlite3
 from collections import Counter
 from math import inf
 from typing import NamedTuple
 
 from spanwatch.config import Retention
 from spanwatch.samples import DAY_S, LONGEST_BLOCK_S, NS
-from spanwatch.store.database import transaction
+from spanwatch.store.database import Database
 
 MOST_PAGES = 2**32 - 2  # of any SQLite database
 ROWS = 1000  # at a time: few enough not to hold up the intake
@@ -42,19 +41,32 @@ EXCERPTS = Rows("excerpts", "received_s")
 class Space:
     """Alerts, notifications and hourly results are never given up."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Database) -> None:
         self._db = db
 
     def file_bytes(self) -> int:
-        return self._pragma("page_count") * self._pragma("page_size")
+        return self._db.pragma("page_count") * self._db.pragma("page_size")
 
     def used_bytes(self) -> int:
-        return self.file_bytes() - self._pragma("freelist_count") * self._pragma("page_size")
+        return self.file_bytes() - self._db.pragma("freelist_count") * self._db.pragma("page_size")
+
+    def last_stamp_s(self) -> float | None:
+        """When the newest of the rows that age was stored."""
+        newest = (
+            f"SELECT {age} FROM {table} ORDER BY rowid DESC LIMIT 1"
+            for table, age, *_ in (JOURNAL, RESULTS, EXCERPTS)
+        )
+        return max((stamp for query in newest for [stamp] in self._db.execute(query)), default=None)
+
+    def oldest_sample_s(self) -> float | None:
+        """When the oldest reading of the journal was stored."""
+        row = self._db.execute("SELECT received_s FROM journal ORDER BY id LIMIT 1").fetchone()
+        return row[0] if row else None
 
     def confine(self, growth_bytes: int) -> None:
         """Let this connection's writes fail rather than make the file grow by more."""
-        pages = self._pragma("page_count") + growth_bytes // self._pragma("page_size")
-        self._pragma(f"max_page_count = {min(pages, MOST_PAGES)}")
+        pages = self._db.pragma("page_count") + growth_bytes // self._db.pragma("page_size")
+        self._db.pragma(f"max_page_count = {min(pages, MOST_PAGES)}")
 
     def expire(self, retention: Retention, now_s: float) -> Counter[str]:
         """Delete some of what is past its time. Returns the number of rows by table."""
@@ -81,7 +93,7 @@ class Space:
         [last] = self._db.execute(f"SELECT max(n) FROM ({oldest}) WHERE {age} < ?", (before_s,)).fetchone()
         if last is None:
             return 0
-        with transaction(self._db):
+        with self._db.transaction():
             if keeping:
                 self._db.execute(keeping, {"last": last})
             return self._db.execute(f"DELETE FROM {table} WHERE rowid <= ? AND {condition}", (last,)).rowcount
@@ -91,6 +103,3 @@ class Space:
         query = f"""SELECT avg(length(samples) + 90) * ((SELECT max(id) FROM journal) - min(id) + 1)
                     FROM (SELECT id, samples FROM journal ORDER BY id LIMIT {ROWS})"""
         return self._db.execute(query).fetchone()[0] or 0
-
-    def _pragma(self, name: str) -> int:
-        return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])

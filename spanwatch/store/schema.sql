@@ -1,9 +1,10 @@
--- Format 1. Times ending in _ns are the samples' own; those ending in _s are this machine's clock.
+-- Format 2. Times ending in _ns are the samples' own. Those ending in _s are the store's, which count only
+-- the time for which a daemon has run; in `latest` alone it is this machine's clock.
 
 CREATE TABLE IF NOT EXISTS identity (client_id TEXT NOT NULL);
 INSERT INTO identity SELECT 'spanwatch' || hex(randomblob(7)) WHERE NOT EXISTS (SELECT * FROM identity);
 
--- Readings in order of arrival. `samples` is little-endian float32; a temperature has one, and no rate.
+-- Readings in order of arrival. `samples` is little-endian float32; a slow quantity has one, and no rate.
 CREATE TABLE IF NOT EXISTS journal (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     received_s REAL NOT NULL,
@@ -11,7 +12,8 @@ CREATE TABLE IF NOT EXISTS journal (
     sensor TEXT NOT NULL,
     start_ns INTEGER NOT NULL,
     fs REAL,
-    samples BLOB NOT NULL
+    samples BLOB NOT NULL,
+    quantity TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS journal_by_time ON journal (structure, start_ns);
 
@@ -33,7 +35,8 @@ CREATE TABLE IF NOT EXISTS excerpts (
     sensor TEXT NOT NULL,
     start_ns INTEGER NOT NULL,
     fs REAL,
-    samples BLOB NOT NULL
+    samples BLOB NOT NULL,
+    quantity TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS excerpts_by_time ON excerpts (structure, start_ns);
 
@@ -57,12 +60,12 @@ CREATE TABLE IF NOT EXISTS hourly_results (
 );
 CREATE INDEX IF NOT EXISTS hourly_results_by_time ON hourly_results (structure, time_ns);
 
--- Each structure's monitor as it was after an entry of the journal. It is no part of the format.
+-- What each structure's monitor carried at the end of some recent windows.
 CREATE TABLE IF NOT EXISTS checkpoints (
-    structure TEXT PRIMARY KEY,
-    signature TEXT NOT NULL,
-    journal_id INTEGER NOT NULL,
-    state BLOB NOT NULL
+    structure TEXT NOT NULL,
+    time_ns INTEGER NOT NULL,
+    state BLOB NOT NULL,
+    UNIQUE (structure, time_ns)
 );
 
 -- Each structure's last verdict, and how far into the journal and the stream it reached.
@@ -76,22 +79,25 @@ CREATE TABLE IF NOT EXISTS latest (
 
 CREATE TABLE IF NOT EXISTS alerts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    structure TEXT NOT NULL,
+    structure TEXT,  -- NULL for the daemon itself
     seen_ns INTEGER NOT NULL,
     closed_ns INTEGER,
     alert BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS alerts_by_structure ON alerts (structure, closed_ns, seen_ns);
+CREATE TABLE IF NOT EXISTS history (id INTEGER PRIMARY KEY, alert_id INTEGER NOT NULL, step BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS history_by_alert ON history (alert_id);
 
 -- Which kinds of item each destination takes, and the items that it has yet to accept.
-CREATE TABLE IF NOT EXISTS routes (kind TEXT NOT NULL, destination TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS routes (kind TEXT NOT NULL, destination TEXT NOT NULL, name TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     queued_s REAL NOT NULL,
     destination TEXT NOT NULL,
     kind TEXT NOT NULL,
-    item BLOB NOT NULL
+    item BLOB NOT NULL,
+    served TEXT NOT NULL DEFAULT '[]'  -- in JSON, the destination's targets that already have it
 );
 CREATE INDEX IF NOT EXISTS outbox_by_destination ON outbox (destination, id);
 
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;

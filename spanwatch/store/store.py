@@ -1,25 +1,31 @@
 """The source of truth: journal, results, alerts and outbox, in one SQLite database."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from msgspec import msgpack
-from msgspec.structs import replace
 
-from spanwatch.alerts.policy import DAEMON, SELF_CLEARING, Alert, Notice, review
+from spanwatch.alerts.alert import Notice
+from spanwatch.alerts.policy import Observation
+from spanwatch.alerts.wording import alert_numbers
 from spanwatch.config import Structure
-from spanwatch.errors import InputError
-from spanwatch.monitor.assessment import Assessment
-from spanwatch.samples import NS, Stream
-from spanwatch.store.database import connect, pack, transaction
+from spanwatch.monitor.assessment import Assessment, Cause, Finding
+from spanwatch.samples import LONGEST_BLOCK_S, NS, Stream
+from spanwatch.store import schema, spare
+from spanwatch.store.database import FILE_NAME, Database, pack
 from spanwatch.store.journal import Journal
-from spanwatch.store.outbox import Outbox
+from spanwatch.store.ledger import Ledger
+from spanwatch.store.outbox import Address, Outbox
 from spanwatch.store.results import Results
 from spanwatch.store.retention import Space
+from spanwatch.wording import clock_time
+
+log = logging.getLogger(__name__)
 
 UPKEEP_EXCERPT_S = 120  # on each side of an alert about the sensors; the others keep a window
 
@@ -34,11 +40,6 @@ class Latest:
     assessment: Assessment
 
 
-class Checkpoint(NamedTuple):
-    journal_id: int
-    state: bytes
-
-
 class Period(NamedTuple):
     """A time whose samples are kept for long."""
 
@@ -51,136 +52,121 @@ class Store:
     """One connection, for one thread at a time. Any number may be open, from any process.
 
     Unless it is `durable`, a power cut may undo its last commits: fit for what the journal can give again.
+    `clock` stamps the rows that age.
     """
 
-    def __init__(self, state_dir: str | Path, durable: bool = True) -> None:
-        self._db = connect(state_dir, durable)
-        self.space = Space(self._db)
-        self.journal = Journal(self._db)
-        self.outbox = Outbox(self._db)
+    def __init__(
+        self, state_dir: str | Path, durable: bool = True, clock: Callable[[], float] = time.time
+    ) -> None:
+        Path(state_dir).mkdir(parents=True, exist_ok=True)
+        self.db, self.clock = Database(Path(state_dir, FILE_NAME), durable), clock
+        self.space = Space(self.db)
+        self.journal = Journal(self.db, clock)
+        self.outbox = Outbox(self.db, clock)
+        self.alerts = Ledger(self.db, self.outbox)
+        try:
+            if schema.prepare(self.db):
+                self.recover_alerts("was missing or empty, and its samples and results are lost")
+        except BaseException:
+            self.db.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._db.close()
+        self.db.close()
 
     @property
     def client_id(self) -> str:
         """The name under which the broker keeps messages while the daemon is away."""
-        return str(self._db.execute("SELECT client_id FROM identity").fetchone()[0])
+        return str(self.db.execute("SELECT client_id FROM identity").fetchone()[0])
 
     def transaction(self) -> AbstractContextManager[None]:
-        return transaction(self._db)
+        return self.db.transaction()
 
-    def stream(self, structure_name: str, from_ns: int, to_ns: int) -> Stream:
-        return Stream("the journal", True, lambda: self.journal.between(structure_name, from_ns, to_ns))
+    def route(self, addresses: Sequence[Address]) -> None:
+        """Say which destinations there are.
+
+        The first recipients hear of all open alerts, and notices that are left without theirs raise an alert.
+        """
+        with self.transaction():
+            self.db.after_commit.add(self.alerts.keep_spare)
+            unheard = [] if self.outbox.has_recipients() else self.alerts.all_open()
+            stranded = self.outbox.route(addresses)
+            for alert in unheard:
+                self.outbox.put(Notice(alert, "opened", self.alerts.evidence(alert)))
+            if stranded:
+                numbers, now_ns = alert_numbers(notice.alert for notice in stranded), time.time_ns()
+                summary = f"a recipient was taken out of the config before it had been told of {numbers}"
+                finding = Finding(Cause.RECIPIENT_REMOVED, "recipient", "warning", summary, event_ns=now_ns)
+                self.alerts.raise_once(None, finding, now_ns)
+
+    def recover_alerts(self, what_happened: str, surely: bool = False) -> None:
+        """Take the open alerts from their spare copy and tell of the loss, unless the store is just new."""
+        with self.transaction():
+            kept = spare.read(self.db.path.parent)
+            self.db.after_commit.add(self.alerts.keep_spare)
+            if not surely and (kept is None or kept.client_id == self.client_id):
+                return
+            if kept:
+                self.db.execute("UPDATE identity SET client_id = ?", (kept.client_id,))
+                self.db.execute("DELETE FROM sqlite_sequence WHERE name = 'alerts'")
+                self.db.execute("INSERT INTO sqlite_sequence VALUES ('alerts', ?)", (kept.last_alert_id,))
+                self.alerts.restore(kept.open_alerts)
+            count, now_ns = len(self.alerts.all_open()), time.time_ns()
+            summary = f"{FILE_NAME} {what_happened}. {count} open alert(s) are kept"
+            finding = Finding(Cause.STORE_DAMAGED, "database", "critical", summary, event_ns=now_ns)
+            self.alerts.raise_once(None, finding, now_ns)
 
     def record(
         self, structure: Structure, assessments: Sequence[Assessment], journal_id: int, stream_ns: int | None
     ) -> list[Notice]:
         """Keep the verdicts, bring the alerts up to date and queue both for delivery, all or nothing."""
         notices = []
-        now = time.time()
-        with transaction(self._db):
+        with self.transaction():
             for assessment in assessments:
-                row = (structure.name, assessment.time_ns, assessment.state, now, pack(assessment))
-                self._db.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", row)
+                row = (structure.name, assessment.time_ns, assessment.state, self.clock(), pack(assessment))
+                self.db.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", row)
                 self.outbox.put(assessment)
-                notices += self.review(structure, assessment)
+                for alert, action, news in self.alerts.review(
+                    Observation.of(structure, assessment), assessment
+                ):
+                    notices += [Notice(alert, news, assessment)] if news else []
+                    if news or action == "opened":
+                        around_s = UPKEEP_EXCERPT_S if alert.clears_itself else structure.window_s
+                        self._keep_samples(structure.name, assessment.time_ns, around_s, alert.id)
                 if any(finding.kind == "event" for finding in assessment.findings):
                     self._keep_samples(structure.name, assessment.time_ns, structure.window_s, None)
-            latest = (structure.name, journal_id, stream_ns, now, pack(assessments[-1]))
-            self._db.execute("REPLACE INTO latest VALUES (?, ?, ?, ?, ?)", latest)
+            latest = (structure.name, journal_id, stream_ns, time.time(), pack(assessments[-1]))
+            self.db.execute("REPLACE INTO latest VALUES (?, ?, ?, ?, ?)", latest)
         return notices
 
     def latest(self, structure_name: str) -> Latest | None:
         query = "SELECT journal_id, stream_ns, recorded_s, assessment FROM latest WHERE structure = ?"
-        row = self._db.execute(query, (structure_name,)).fetchone()
+        row = self.db.execute(query, (structure_name,)).fetchone()
         return Latest(row[0], row[1], row[2], msgpack.decode(row[3], type=Assessment)) if row else None
 
     def results(self, structure_name: str, from_ns: int, to_ns: int) -> Results:
-        return Results(self._db, structure_name, from_ns, to_ns)
+        return Results(self.db, structure_name, from_ns, to_ns)
 
-    def alerts(self, structure_name: str) -> list[Alert]:
-        """Open and closed, oldest first."""
-        return self._alerts("structure = ?", structure_name)
+    def stream(self, structure_name: str, from_ns: int, to_ns: int) -> Stream:
+        """The journal's readings of a period. Older ones that are kept around alerts are left out."""
+        first = next(self.journal.between(structure_name, 0, to_ns), None)
+        if first and first.time_ns > from_ns + LONGEST_BLOCK_S * NS:
+            log.warning(
+                "the stored samples of %s begin only at %s", structure_name, clock_time(first.time_ns)
+            )
+        return Stream("the journal", True, lambda: self.journal.between(structure_name, from_ns, to_ns))
 
-    def open_alerts(self, structure_name: str) -> list[Alert]:
-        return self._alerts("structure = ? AND closed_ns IS NULL", structure_name)
-
-    def evidence(self, alert: Alert) -> Assessment | None:
-        """The last verdict that bore the alert out."""
-        return self.results(alert.structure, alert.seen_ns, alert.seen_ns).first()
-
-    def close_alert(self, alert_id: int, reason: str) -> Alert:
-        with transaction(self._db):
-            alert = self._open_alert(alert_id)
-            closed_ns = max(time.time_ns(), alert.seen_ns)
-            alert = self.save_alert(replace(alert, closed_ns=closed_ns, close_reason=reason))
-            self.outbox.put(alert)
-        return alert
-
-    def acknowledge_alert(self, alert_id: int, note: str | None) -> Alert:
-        with transaction(self._db):
-            alert = self._open_alert(alert_id)
-            return self.save_alert(replace(alert, acknowledged_ns=time.time_ns(), note=note or alert.note))
-
-    def silence_alert(self, alert_id: int, seconds: float, note: str | None) -> Alert:
-        """For no time at all, it ends a silence."""
-        with transaction(self._db):
-            alert = self._open_alert(alert_id)
-            until_ns = time.time_ns() + round(seconds * NS) if seconds else None
-            return self.save_alert(replace(alert, silenced_until_ns=until_ns, note=note or alert.note))
-
-    def save_alert(self, alert: Alert) -> Alert:
-        row = (alert.id, alert.structure, alert.seen_ns, alert.closed_ns, pack(alert))
-        return replace(
-            alert, id=self._db.execute("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?)", row).lastrowid
-        )
+    def excerpt(self, structure_name: str, from_ns: int, to_ns: int) -> Stream:
+        """All stored readings of a period, with the older ones that are kept around alerts."""
+        return Stream("the journal", True, lambda: self.journal.with_excerpts(structure_name, from_ns, to_ns))
 
     def periods(self, structure_name: str) -> list[Period]:
         query = "SELECT from_ns, to_ns, alert_id FROM periods WHERE structure = ? ORDER BY from_ns"
-        return [Period(*row) for row in self._db.execute(query, (structure_name,))]
-
-    def checkpoint(self, structure_name: str, signature: str) -> Checkpoint | None:
-        query = "SELECT journal_id, state FROM checkpoints WHERE structure = ? AND signature = ?"
-        row = self._db.execute(query, (structure_name, signature)).fetchone()
-        return Checkpoint(*row) if row else None
-
-    def save_checkpoint(self, structure_name: str, signature: str, journal_id: int, state: bytes) -> None:
-        row = (structure_name, signature, journal_id, state)
-        self._db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)
-
-    def review(self, structure: Structure, assessment: Assessment) -> list[Notice]:
-        """Bring the alerts up to date with the findings, and queue what has changed."""
-        since_ns = assessment.time_ns - round(structure.window_s * NS)
-        notices = []
-        with transaction(self._db):
-            recent = self._alerts(
-                "structure = ? AND (closed_ns IS NULL OR seen_ns > ?)", structure.name, since_ns
-            )
-            for change, news in review(structure, recent, assessment):
-                alert = self.save_alert(change)
-                if news:
-                    notices.append(Notice(alert, news, assessment))
-                    self.outbox.put(notices[-1])
-                if news or alert.closed_ns == assessment.time_ns:
-                    self.outbox.put(alert)
-                if (news or change.id is None) and structure is not DAEMON:
-                    around_s = UPKEEP_EXCERPT_S if alert.kind in SELF_CLEARING else structure.window_s
-                    self._keep_samples(structure.name, assessment.time_ns, around_s, alert.id)
-        return notices
+        return [Period(*row) for row in self.db.execute(query, (structure_name,))]
 
     def _keep_samples(self, structure_name: str, time_ns: int, around_s: float, alert_id: int | None) -> None:
         row = (structure_name, time_ns - round(around_s * NS), time_ns + round(around_s * NS), alert_id)
-        self._db.execute("INSERT OR IGNORE INTO periods VALUES (?, ?, ?, ?)", row)
-
-    def _alerts(self, condition: str, *values: object) -> list[Alert]:
-        rows = self._db.execute(f"SELECT id, alert FROM alerts WHERE {condition} ORDER BY id", values)
-        return [replace(msgpack.decode(alert, type=Alert), id=id) for id, alert in rows]
-
-    def _open_alert(self, alert_id: int) -> Alert:
-        if 0 < alert_id < 2**63 and (found := self._alerts("id = ? AND closed_ns IS NULL", alert_id)):
-            return found[0]
-        raise InputError(f"there is no open alert {alert_id}; `spanwatch alerts` lists them")
+        self.db.execute("INSERT OR IGNORE INTO periods VALUES (?, ?, ?, ?)", row)

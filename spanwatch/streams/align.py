@@ -38,10 +38,9 @@ class Aligner:
         self._cursor = -math.inf  # the end of the last hop given out
         self._next: int | None = None  # the start of the first hop that has samples waiting
 
-    @property
-    def has_samples(self) -> bool:
-        """Whether any wait to be given out."""
-        return self._next is not None
+    def take_dropped(self) -> Counter[str]:
+        dropped, self.dropped = self.dropped, Counter()
+        return dropped
 
     def feed(self, block: Block) -> list[Hop]:
         if block.sensor not in self._timelines:

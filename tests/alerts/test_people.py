@@ -6,16 +6,16 @@ import time
 import pytest
 from paho.mqtt.subscribe import simple
 
+from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.alerts.notification import notification
-from spanwatch.alerts.policy import DAEMON, Alert, Notice
+from spanwatch.alerts.reminders import Reminders
 from spanwatch.cli import main
-from spanwatch.config import Alerts, Config, Route, Sensor, Structure, load_config
-from spanwatch.daemon.reminders import Reminders
+from spanwatch.config import Alerts, Route, Sensor, Structure, load_config
 from spanwatch.errors import InputError
-from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.monitor.assessment import Assessment, Cause, Finding, Loss
 from spanwatch.outputs.notify import recipients
 from spanwatch.samples import NS
-from spanwatch.store.disk import Disk
+from spanwatch.store.outbox import Address
 from spanwatch.store.store import Store
 from testbed.servers import Spanwatch, eventually, example_structure
 
@@ -23,7 +23,7 @@ BRIDGE = Structure("three-span", 100, (Sensor("A1", 0),), window_s=100)
 
 
 def damage(store, time_s, loss):
-    finding = Finding("damage", "E22", "critical" if loss >= 0.3 else "warning", "E22 is weaker", loss)
+    finding = Finding(Cause.DAMAGE, "E22", "critical" if loss >= 0.3 else "warning", "E22 is weaker", loss)
     zones = {"E22": Loss(loss, loss - 0.02, loss + 0.02)}
     verdict = Assessment(BRIDGE.name, time_s * NS, "damaged", None, zones, 10.8, 7.5, findings=(finding,))
     return store.record(BRIDGE, [verdict], 0, None)
@@ -45,14 +45,15 @@ def test_routes_go_by_level_and_structure(webhook, monkeypatch):
 
     def told(structure, level):
         webhook.received.clear()
+        notice = Notice(Alert(1, structure, Finding(Cause.DISK_FULL, "", level, "text"), 0, 0), "opened")
         for each in people:
-            each.send([Notice(Alert(1, structure, Finding("event", "", level, "text"), 0, 0), "opened")])
+            assert not each.wants(notice) or each.send(notice, set())
         return {path for path, _, _ in webhook.received}
 
     assert told("a", "warning") == {"/all", "/north"}
     assert told("b", "warning") == {"/all"}
     assert told("b", "critical") == {"/all", "/night"}
-    assert told(DAEMON.name, "critical") == {"/all", "/night", "/north"}
+    assert told(None, "critical") == {"/all", "/night", "/north"}
 
 
 def test_a_route_that_would_tell_nobody_is_refused(tmp_path):
@@ -64,12 +65,12 @@ def test_a_route_that_would_tell_nobody_is_refused(tmp_path):
         load_config(path)
 
 
-def test_a_critical_alert_repeats_until_it_is_acknowledged_and_again_once_worse(store, tmp_path):
-    store.outbox.route({"person": [Notice]})
-    reminders = Reminders(Config((BRIDGE,)), store, Disk(tmp_path))
+def test_a_critical_alert_repeats_until_it_is_acknowledged_and_again_once_worse(store):
+    store.route([Address("person", "person", [Notice])])
+    reminders = Reminders(Alerts().repeat_s)
 
     def news(minutes):
-        reminders.round(time.time_ns() + minutes * 60 * NS, minutes * 60)
+        store.alerts.remind(reminders, time.time_ns() + minutes * 60 * NS, minutes * 60)
         items = store.outbox.peek("person", 9)
         store.outbox.remove(items)
         assert all(notice.assessment for notice in items.values())
@@ -79,9 +80,9 @@ def test_a_critical_alert_repeats_until_it_is_acknowledged_and_again_once_worse(
     assert [news(0), news(99)] == [["opened"], []]
     damage(store, 5, 0.3)
     assert [news(100), news(129), news(130), news(131)] == [["worsened"], [], ["unacknowledged"], []]
-    store.silence_alert(1, 200 * 60, None)
+    store.alerts.silence(1, 200 * 60, None)
     assert [news(199), news(201)] == [[], ["unacknowledged"]]
-    store.acknowledge_alert(1, "on my way")
+    store.alerts.acknowledge(1, "on my way")
     damage(store, 10, 0.3)
     assert news(300) == []
     damage(store, 500, 0.5)
@@ -90,11 +91,11 @@ def test_a_critical_alert_repeats_until_it_is_acknowledged_and_again_once_worse(
 
 def test_a_silence_holds_back_growth_but_not_a_turn_to_critical(store):
     damage(store, 0, 0.1)
-    store.silence_alert(1, 3600, None)
+    store.alerts.silence(1, 3600, None)
     assert not damage(store, 200, 0.2)
-    store.silence_alert(1, 0, None)
+    store.alerts.silence(1, 0, None)
     assert damage(store, 205, 0.2)
-    store.silence_alert(1, 3600, None)
+    store.alerts.silence(1, 3600, None)
     assert damage(store, 210, 0.3)[0].alert.silenced_until_ns is None
 
 
@@ -108,8 +109,12 @@ def test_the_commands_acknowledge_silence_and_send_a_test(tmp_path, webhook, mos
         return main([*words.split(), "-c", str(tmp_path / "config.toml")]), capsys.readouterr().out
 
     assert "UTC: underway" in command("alerts ack 1 --reason underway")[1]
+    command("alerts ack 1 --by duty --reason arrived")
+    assert "acknowledged by duty: arrived" in command("alerts show 1")[1]
+    history = json.loads(command("alerts show 1 --json")[1])["history"]
+    assert [step["reason"] for step in history] == [None, "underway", "arrived"]
     assert json.loads(command("alerts silence 1 --for 1.5h --json")[1])["silenced_until"]
-    for bad in ("ack", "ack 2", "silence 1", "silence 1 --for 2", "silence 1 --for 31d"):
+    for bad in ("ack", "ack 2", "show 2", "silence 1", "silence 1 --for 2", "silence 1 --for 31d"):
         assert command(f"alerts {bad}")[0] == 2
     assert (command("check --seconds 0")[0], webhook.received) == (0, [])
     webhook.refusals.append(500)

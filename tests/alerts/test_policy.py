@@ -1,19 +1,22 @@
 """The alert policy, through the store that holds its state."""
 
 import pytest
+from msgspec.structs import replace
 
+from spanwatch.alerts.alert import Alert, Notice
+from spanwatch.alerts.notification import notification
 from spanwatch.config import EXAMPLES, load_config
-from spanwatch.monitor.assessment import Assessment, Finding
+from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.samples import NS
 
 [STRUCTURE] = load_config(EXAMPLES / "three-span.toml").structures  # a window of 1,600 s
-DEAD = Finding("sensor", "A3", "warning", "A3 is dead.")
-SILENCE = Finding("silence", "", "warning", "No samples.")
+DEAD = Finding(Cause.SENSOR_FAULT, "A3", "warning", "A3 is dead.")
+SILENCE = Finding(Cause.NO_DATA, "", "warning", "No samples.")
 
 
 def damage(loss, zone="E22"):
     return Finding(
-        "damage", zone, "critical" if (loss or 0) >= 0.3 else "warning", "Stiffness is lost.", loss
+        Cause.DAMAGE, zone, "critical" if (loss or 0) >= 0.3 else "warning", "Stiffness is lost.", loss
     )
 
 
@@ -30,7 +33,7 @@ class Timeline:
 
     @property
     def open(self):
-        return [alert.id for alert in self.store.alerts(STRUCTURE.name) if alert.closed_ns is None]
+        return [alert.id for alert in self.store.alerts.of(STRUCTURE.name) if alert.closed_ns is None]
 
 
 @pytest.fixture
@@ -91,7 +94,7 @@ def test_an_open_alert_does_not_hide_damage_that_the_zones_cannot_explain(timeli
 @pytest.mark.parametrize(("pause_s", "loss"), [(20, 0.15), (2000, 0.1)])
 def test_a_closed_alert_comes_back_only_on_new_evidence(timeline, pause_s, loss):
     timeline.hold(100, damage(0.1))
-    timeline.store.close_alert(1, "inspected")
+    timeline.store.alerts.close(1, "inspected")
     timeline.hold(5000, damage(0.11))
     assert not timeline.open
     timeline.hold(pause_s)
@@ -121,3 +124,74 @@ def test_silence_clears_when_a_backlog_turns_time_back(timeline):
     timeline.now_s -= 5000
     timeline.hold(440)
     assert not timeline.open
+
+
+def strike(timeline, size):
+    return Finding(Cause.STRONG_MOTION, "strong motion", "critical", "Struck.", None, timeline.now_s, size)
+
+
+def test_each_strike_is_told_whatever_was_done_about_the_last(timeline):
+    timeline.hold(20, strike(timeline, 5))
+    timeline.store.alerts.acknowledge(1, None)
+    timeline.hold(100)
+    timeline.hold(20, second := strike(timeline, 5))
+    timeline.store.alerts.silence(2, 3600, None)
+    timeline.hold(20, replace(second, size=6))
+    timeline.hold(20, replace(second, size=25))
+    timeline.store.alerts.close(2, "inspected")
+    timeline.hold(1020)
+    timeline.hold(20, strike(timeline, 5))
+    assert [told[:2] for told in timeline.told] == [
+        (1, "opened"),
+        (2, "opened"),
+        (2, "worsened"),
+        (3, "opened"),
+    ]
+    assert {period.alert_id for period in timeline.store.periods(STRUCTURE.name)} >= {1, 2, 3}
+
+
+def test_damage_that_returns_after_a_window_is_told_again(timeline):
+    for pause_s in (1000, 2000, 20):
+        timeline.hold(20, damage(0.1))
+        timeline.store.alerts.acknowledge(1, None)
+        timeline.hold(pause_s)
+    assert [told[:2] for told in timeline.told] == [(1, "opened"), (1, "returned")]
+
+
+def test_an_alert_that_was_closed_once_it_had_eased_comes_back_if_it_turns_critical(timeline):
+    timeline.hold(20, damage(0.31))
+    timeline.hold(20, damage(0.25))
+    timeline.store.alerts.close(1, "it has eased")
+    timeline.hold(20, damage(0.31))
+    assert timeline.open == [2]
+
+
+def test_any_past_moment_can_be_told(timeline, monkeypatch):
+    monkeypatch.setattr("time.time_ns", lambda: timeline.now_s * NS)
+    ledger, moments = timeline.store.alerts, [timeline.now_s]
+    for finding in (damage(None, ""), damage(0.12), damage(0.56)):
+        timeline.hold(200, finding)
+        moments.append(timeline.now_s)
+    timeline.hold(20)
+    ledger.acknowledge(1, "on my way", "duty")
+    timeline.hold(20)
+    alert = ledger.close(1, "propped", "chief")
+    stood = [
+        [(a.finding.level, a.finding.loss, a.is_open) for a in ledger.as_at(STRUCTURE.name, t * NS)]
+        for t in moments
+    ]
+    assert stood == [[], [("warning", None, True)], [("warning", 0.12, True)], [("critical", 0.56, True)]]
+    assert [(step.action, step.by, step.reason) for step in ledger.history(alert)] == [
+        *((action, None, None) for action in ("opened", "located", "worsened")),
+        ("acknowledged", "duty", "on my way"),
+        ("closed", "chief", "propped"),
+    ]
+
+
+@pytest.mark.parametrize("cause", Cause)
+def test_every_cause_has_its_words(cause):
+    title, body = notification(
+        Notice(Alert(1, None, Finding(cause, "A1", "warning", "text"), 0, 0), "opened")
+    )
+    assert title.startswith("#daemon: ")
+    assert "What to do: " in body

@@ -12,7 +12,7 @@ from spanwatch.cli.common import parse_time
 from spanwatch.config import load_config
 from spanwatch.errors import InputError
 from spanwatch.formats.payloads import encode
-from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.monitor.assessment import Assessment, Cause, Finding, Loss
 from spanwatch.samples import NS, Block, Scalar
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.broker import free_port
@@ -54,7 +54,7 @@ def test_init_never_overwrites(cli, tmp_path):
 def test_status_and_alerts(cli, tmp_path):
     cli("init")
     [structure] = load_config(tmp_path / "config.toml").structures
-    finding = Finding("damage", "E7", "warning", "E7 has lost 10 %.", 0.1)
+    finding = Finding(Cause.DAMAGE, "E7", "warning", "E7 has lost 10 %.", 0.1)
     verdict = Assessment("three-span", 0, "damaged", zones={"E7": Loss(0.1, 0.08, 0.12)}, findings=(finding,))
     with Store(tmp_path / "state") as store:
         store.record(structure, [verdict], 0, None)
@@ -106,7 +106,7 @@ def test_the_samples_around_an_alert_are_exported_once_and_with_harmless_names(c
         for second in range(500)
         for column, sensor in enumerate(structure.sensor_ids)
     ]
-    finding = Finding("damage", "E7", "warning", "E7 has lost 10 %.", 0.1)
+    finding = Finding(Cause.DAMAGE, "E7", "warning", "E7 has lost 10 %.", 0.1)
     with Store(tmp_path / "state") as store:
         store.journal.append(("three-span", block) for block in blocks * 2)
         store.record(

@@ -9,7 +9,7 @@ from spanwatch.cli import main
 from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
-from spanwatch.monitor.assessment import Assessment, Finding
+from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.samples import NS, Block, Stream
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, SensorFault
@@ -94,7 +94,7 @@ def test_the_command_reports_keeps_earlier_ones_and_heeds_open_alerts(tmp_path, 
     assert [mode["found"] for mode in json.loads(capsys.readouterr().out)["modes"]] == [1] * 4
     assert len(list(tmp_path.glob("state/three-span/earlier/*baseline.npz"))) == 1
 
-    finding = Finding("damage", "E7", "critical", "E7 has lost 40 %", 0.4)
+    finding = Finding(Cause.DAMAGE, "E7", "critical", "E7 has lost 40 %", 0.4)
     with Store("state") as store:
         store.record(
             STRUCTURE,

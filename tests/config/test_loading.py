@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from spanwatch.config import EXAMPLES, load_config
@@ -91,3 +93,7 @@ def test_a_secret_comes_from_its_file_before_its_variable(tmp_path, monkeypatch)
         secret("MQTT_PASSWORD")
     (tmp_path / "password").write_text("filed\n")
     assert secret("MQTT_PASSWORD") == "filed"
+
+
+def test_the_config_at_the_root_is_the_one_that_init_writes():
+    assert (Path(__file__).parents[2] / "config.toml").read_text() == EXAMPLE

@@ -1,24 +1,31 @@
+import time
 from threading import Event
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from spanwatch.alerts.policy import DAEMON, Notice
-from spanwatch.config import Config, Retention, Sensor, Structure
+from spanwatch.alerts.alert import Notice
+from spanwatch.config import Config, Http, Mqtt, Retention, Sensor, Structure
 from spanwatch.daemon.housekeeping import Housekeeping
+from spanwatch.daemon.service import Daemon
 from spanwatch.monitor.assessment import Assessment
+from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.report.page import status_page
-from spanwatch.samples import NS, Block
+from spanwatch.samples import DAY_S, NS, Block
+from spanwatch.simulator.broker import free_port
+from spanwatch.store.clock import RunningClock
 from spanwatch.store.disk import Disk
+from spanwatch.store.outbox import Address
+from testbed.servers import eventually
 
 STRUCTURE = Structure("bridge", 100, (Sensor("A", 0),))
 
 
 @pytest.fixture
 def keep_house(store, tmp_path):
-    store.outbox.route({"pager": [Notice]})
+    store.route([Address("pager", "pager", [Notice])])
     store.journal.append(("bridge", Block("A", t * NS, 100, np.zeros(100))) for t in range(20_000))
     store.record(
         STRUCTURE, [Assessment("bridge", t * NS, "healthy", "x" * 999) for t in range(3000)], 0, None
@@ -27,17 +34,18 @@ def keep_house(store, tmp_path):
 
     def run(budget_gb):
         config = Config((STRUCTURE,), retention=Retention(disk_gb_per_structure=budget_gb))
-        Housekeeping(config, store, Metrics(), disk, []).round(Event())
+        Housekeeping(config, store, Metrics(), Health(["bridge"], disk), []).round(Event())
         return [notice.alert.finding.summary for notice in store.outbox.peek("pager", 9).values()]
 
     return run
 
 
-def test_the_budget_takes_old_samples_quietly_and_results_with_an_alert(store, keep_house):
-    assert not keep_house(0.010)
+def test_the_budget_takes_old_samples_and_says_so_when_few_are_left_or_results_go(store, keep_house):
+    [summary] = keep_house(0.010)
+    assert "7 days are asked for" in summary
     assert 8e6 < store.space.used_bytes() <= 9e6
     assert len(list(store.results("bridge", 0, 3000 * NS))) == 3000
-    [summary] = keep_house(0.003)
+    [_, summary] = keep_house(0.003)
     assert "retention.disk_gb_per_structure" in summary
     assert store.space.used_bytes() <= 2.7e6
     assert store.journal.last_id() == 20_000
@@ -54,7 +62,36 @@ def test_a_full_disk_drops_the_ballast_and_makes_room_inside_the_file(
     assert "the disk is full" in summary
     assert not (tmp_path / ".ballast").exists()
     assert 0.8 < store.space.used_bytes() / store.space.file_bytes() < 0.91
-    monkeypatch.setattr("time.time_ns", lambda: store.alerts(DAEMON.name)[0].seen_ns + 900 * NS)
+    monkeypatch.setattr("time.time_ns", lambda: store.alerts.of(None)[0].seen_ns + 900 * NS)
     keep_house(4)
     assert (tmp_path / ".ballast").exists()
-    assert store.alerts(DAEMON.name)[0].closed_ns
+    assert store.alerts.of(None)[0].closed_ns
+
+
+@pytest.mark.parametrize("days", [31, 11 * 365, -40 * 365])
+def test_a_wrong_date_deletes_nothing(store, tmp_path, monkeypatch, days):
+    store.journal.append([("bridge", Block("A", 0, 100, np.zeros(100)))])
+    store.record(STRUCTURE, [Assessment("bridge", 0, "healthy")], 0, None)
+    config, true_s = (
+        Config(
+            (STRUCTURE,), str(tmp_path), Mqtt(f"mqtt://127.0.0.1:{free_port()}"), http=Http("127.0.0.1:0")
+        ),
+        time.time(),
+    )
+    for shift_s in (days * DAY_S, 0):
+        monkeypatch.setattr("time.time", lambda shift_s=shift_s: true_s + shift_s)
+        with Daemon(config) as daemon:
+            eventually(lambda: daemon.metrics.registry.get_sample_value("spanwatch_store_bytes"))
+    assert store.journal.has_readings("bridge")
+    assert not store.results("bridge", 0, 0).thinned()
+
+
+def test_rows_expire_after_the_daemon_has_run_for_long_enough_and_that_is_logged(store, tmp_path, caplog):
+    store.journal.append([("bridge", Block("A", 0, 100, np.zeros(100)))])
+    store.clock = RunningClock(store.space.last_stamp_s() + 8 * DAY_S)
+    with caplog.at_level("INFO", "spanwatch"):
+        Housekeeping(Config((STRUCTURE,)), store, Metrics(), Health(["bridge"], Disk(tmp_path)), []).round(
+            Event()
+        )
+    assert not store.journal.has_readings("bridge")
+    assert "1 of journal for age" in caplog.text

@@ -1,21 +1,30 @@
 """The daemon as a whole, on a short window and without a baseline."""
 
 import json
+import os
+import shutil
 import socket
 import time
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
+from paho.mqtt.client import MQTTv5
+from paho.mqtt.publish import multiple
+from paho.mqtt.subscribe import simple
 
 from spanwatch.commissioning.files import baseline_path
-from spanwatch.config import EXAMPLES, Alerts, Config, Http, Mqtt, load_config
+from spanwatch.config import EXAMPLES, Alerts, Config, Http, Mqtt, Route, load_config
 from spanwatch.daemon.service import Daemon
-from spanwatch.errors import InputError
+from spanwatch.formats.payloads import encode
+from spanwatch.monitor.assessment import Cause, Finding
 from spanwatch.monitor.monitor import Monitor
-from spanwatch.samples import NS
+from spanwatch.samples import NS, Block
 from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.broker import free_port
 from spanwatch.simulator.publisher import publish
-from testbed.servers import eventually, fetch
+from testbed.servers import eventually, fetch, publisher
+from testbed.traffic import learned
 
 START_NS = 1_798_761_600 * NS
 END_NS = START_NS + 400 * NS
@@ -48,20 +57,115 @@ def test_one_failing_structure_raises_an_alert_and_leaves_the_other_running(
             publish(mosquitto.url, structure, STREAM.readings(), None)
         eventually(lambda: END_NS in results(store, NORTH))
     assert store.latest("south").assessment.state == "inconclusive"
-    assert [alert.finding.subject for alert in store.alerts("south")] == ["analysis"]
+    assert [alert.finding.subject for alert in store.alerts.of("south")] == ["analysis"]
 
 
-def test_a_refused_baseline_is_an_alert_unless_nothing_else_is_watched(tmp_path, store, mosquitto):
-    config = configured(tmp_path, mosquitto, NORTH, SOUTH)
-    baseline_path(config, SOUTH).parent.mkdir()
-    baseline_path(config, SOUTH).write_bytes(b"cut short")
-    with pytest.raises(InputError, match="baseline"), Daemon(replace(config, structures=(SOUTH,))):
-        pass
+def await_alert(store, structure, cause):
+    return eventually(lambda: [a for a in store.alerts.of(structure) if a.finding.cause == cause])[0]
+
+
+@pytest.mark.parametrize(
+    "mishap", ["deleted", "cut short", "spare gone too", "sensor moved", "sensor renamed"]
+)
+def test_trouble_with_a_baseline_is_told_and_the_daemon_watches_what_it_can(
+    tmp_path, store, mosquitto, mishap
+):
+    structure, readings = NORTH, list(STREAM.readings())
+    config = configured(tmp_path, mosquitto, NORTH)
+    learned(NORTH, False)[0].save(path := baseline_path(config, NORTH))
     with Daemon(config) as daemon:
         eventually(daemon.subscribed.is_set)
-        publish(mosquitto.url, SOUTH, STREAM.readings(), None)
-        [alert] = eventually(lambda: store.alerts("south"))
-    assert alert.finding.subject == "baseline"
+        publish(mosquitto.url, NORTH, readings[:50], None)
+        eventually(lambda: START_NS + 200 * NS in results(store, NORTH))
+
+    if mishap.startswith("sensor"):
+        keys = {"id": "west"} if mishap == "sensor renamed" else {"x_m": 2.0}
+        structure = replace(NORTH, sensors=(replace(NORTH.sensors[0], **keys), *NORTH.sensors[1:]))
+    elif mishap == "spare gone too":
+        shutil.rmtree(path.parent)
+    else:
+        path.unlink() if mishap == "deleted" else os.truncate(path, 500)
+    with Daemon(configured(tmp_path, mosquitto, structure)) as daemon:
+        publish(mosquitto.url, structure, readings[50:], None)
+        await_alert(
+            store, "north", Cause.SENSOR_RENAMED if mishap == "sensor renamed" else Cause.BASELINE_UNUSABLE
+        )
+        eventually(lambda: store.latest("north").stream_ns >= END_NS - 60 * NS)
+        problems = json.loads(fetch(f"{daemon.url}healthz")[1])["problems"]
+    blind = mishap in ("spare gone too", "sensor moved")
+    assert (store.latest("north").assessment.state, problems) == (
+        ("inconclusive", ["no baseline can be used"]) if blind else ("healthy", [])
+    )
+
+
+def test_watching_one_structure_of_a_fleet_loses_nothing_of_the_others(tmp_path, store, mosquitto):
+    config = configured(tmp_path, mosquitto, NORTH, SOUTH)
+    with Daemon(config) as daemon:
+        eventually(daemon.subscribed.is_set)
+    publish(mosquitto.url, SOUTH, STREAM.readings(), None)
+    with Daemon(config, [NORTH]):
+        assert "south" in await_alert(store, None, Cause.NOT_ANALYSED).finding.summary
+        eventually(lambda: store.journal.last_id() == 100)
+    assert not results(store, SOUTH)
+    with Daemon(config):
+        eventually(lambda: END_NS in results(store, SOUTH))
+
+
+def test_a_lost_session_and_an_overflowed_queue_are_told(tmp_path, store, mosquitto):
+    config = configured(tmp_path, mosquitto, NORTH)
+    blocks = [Block("A1", START_NS + t * NS, 100, np.ones(100)) for t in range(1302)]
+    with Daemon(config) as daemon, publisher(mosquitto) as client:
+        eventually(daemon.subscribed.is_set)
+        client.publish(*encode("north", blocks[0]), qos=1)
+        eventually(store.journal.last_id)
+    multiple([(*encode("north", block), 1) for block in blocks[1:-1]], "127.0.0.1", mosquitto.port)
+    with Daemon(config):
+        eventually(lambda: store.journal.last_id() > 1000)  # which is all that Mosquitto keeps by default
+        multiple([(*encode("north", blocks[-1]), 1)], "127.0.0.1", mosquitto.port)
+        assert "to 2027-01-01 00:21:41 UTC" in await_alert(store, "north", Cause.SAMPLES_LOST).finding.summary
+        assert not store.alerts.of(None)
+        mosquitto.stop()
+        mosquitto.start()
+        assert "session" in await_alert(store, None, Cause.SAMPLES_LOST).finding.summary
+
+
+def test_a_failing_recipient_is_reported_to_the_others_on_the_page_and_in_healthz(
+    tmp_path, store, mosquitto, webhook, monkeypatch
+):
+    monkeypatch.setattr("spanwatch.outputs.courier.FAILING_S", 0)
+    monkeypatch.setattr("spanwatch.daemon.housekeeping.ROUND_S", 0)
+    night = Route("night", (f"json://{webhook.address}/",), "critical")
+    alerts = Alerts((f"json://127.0.0.1:{free_port()}/",), routes=(night,))
+    with Daemon(replace(configured(tmp_path, mosquitto, NORTH), alerts=alerts)) as daemon:
+        store.alerts.raise_once("north", Finding(Cause.DAMAGE, "E7", "warning", "text"), 0)
+        assert b"alerts.notify[0], or one of its targets" in eventually(lambda: webhook.received)[0][2]
+        assert "a recipient is failing" in fetch(daemon.url)[1]
+        status, text = fetch(f"{daemon.url}healthz")
+        assert (status, "do not reach alerts.notify[0]" in text) == (503, True)
+
+
+def test_structures_beyond_the_wills_share_a_connection_and_their_states_expire(
+    tmp_path, mosquitto, monkeypatch
+):
+    monkeypatch.setattr("spanwatch.outputs.states.MOST_WILLS", 1)
+    fleet = [replace(NORTH, name=f"bridge{n}") for n in range(20)]  # and more than one SUBSCRIBE may hold
+    options = {"hostname": "127.0.0.1", "port": mosquitto.port, "protocol": MQTTv5}
+    with Daemon(configured(tmp_path, mosquitto, *fleet)):
+        message = simple("spanwatch/bridge19/state", **options)
+        assert json.loads(message.payload)["online"]
+        assert 0 < message.properties.MessageExpiryInterval <= 45
+    assert mosquitto.log.read_text().count("New client connected") == 4  # with the intake's and the test's
+    assert not json.loads(simple("spanwatch/bridge19/state", **options).payload)["online"]
+
+
+def test_a_stalled_daemon_ends_where_it_is_told_to(tmp_path, mosquitto, monkeypatch):
+    monkeypatch.setattr("spanwatch.outputs.heartbeat.WATCHDOG_S", 0.05)
+    monkeypatch.setattr("os._exit", (statuses := []).append)
+    with Daemon(configured(tmp_path, mosquitto, NORTH), supervised=True):
+        time.sleep(0.2)
+        assert not statuses
+        monkeypatch.setattr("spanwatch.outputs.health.STALL_S", -1)
+        assert eventually(lambda: statuses)[0] == 1
 
 
 def test_silence_is_noticed_on_the_streams_own_time(tmp_path, store, mosquitto, monkeypatch):
@@ -70,7 +174,9 @@ def test_silence_is_noticed_on_the_streams_own_time(tmp_path, store, mosquitto, 
     with Daemon(configured(tmp_path, mosquitto, hasty)) as daemon:
         eventually(daemon.subscribed.is_set)
         publish(mosquitto.url, hasty, Bridge(hasty).stream(20, start_ns=START_NS).readings(), None)
-        eventually(lambda: [a for a in store.alerts("north") if a.kind == "silence" and a.seen_ns < END_NS])
+        eventually(
+            lambda: [a for a in store.alerts.of("north") if a.kind == "silence" and a.seen_ns < END_NS]
+        )
     assert store.latest("north").assessment.state == "inconclusive"
 
 
@@ -119,4 +225,4 @@ def test_a_stream_stamped_far_ahead_raises_no_silence(tmp_path, store, mosquitto
         publish(mosquitto.url, NORTH, ahead.readings(), None)
         eventually(lambda: store.journal.last_id() == 5)
         time.sleep(0.3)
-    assert not store.alerts("north")
+    assert not store.alerts.of("north")

@@ -33,6 +33,12 @@ def test_panels_and_units_are_grafanas_own():
     assert units <= {None, "percentunit", "hertz", "celsius", "s", "bytes"}
 
 
+def test_panels_have_what_grafanas_source_needs():
+    assert all(p["pluginVersion"] and p["options"]["series"] for p in PANELS if p["type"] == "xychart")
+    assert all("$timeFilter" in target["query"] for target in TARGETS if "query" in target)
+    assert all(a["target"]["fromAnnotations"] for each in DASHBOARDS for a in each["annotations"]["list"])
+
+
 def test_every_influxql_query_fills_every_column(watched, influxdb):
     with Store(watched.state_dir) as store:
         influx = Influx(InfluxDB(influxdb.url, api="v1"), watched.structures, Metrics())
@@ -46,8 +52,9 @@ def test_every_influxql_query_fills_every_column(watched, influxdb):
             assert any(None not in row.values() for row in rows), query
 
         [open_alerts] = [panel["targets"][0]["query"] for panel in PANELS if panel["title"] == "Open alerts"]
+        open_alerts = open_alerts.replace("$timeFilter", "time >= 0")
         before = {row["id"] for row in influxdb.query(open_alerts)}
-        influx.send([store.close_alert(1, "inspected")])
+        influx.send([store.alerts.close(1, "inspected")])
     assert before - {row["id"] for row in influxdb.query(open_alerts)} == {"1"}
 
 

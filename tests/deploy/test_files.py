@@ -35,6 +35,7 @@ def test_the_compose_file_is_valid_pinned_and_closed_to_the_network():
         assert "build" in service or service["image"].partition(":")[2].count(".") == 2
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
         assert all(Path(v["source"]).exists() for v in service["volumes"] if v["type"] == "bind")
+    assert "--exit-when-stalled" in (DEPLOY / "Dockerfile").read_text()  # Compose has no watchdog
     assert load_config(DEPLOY / "config.toml").structures[0].simulated
 
 

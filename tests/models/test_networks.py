@@ -3,8 +3,10 @@ import pytest
 import torch
 from torch import nn
 
+from spanwatch.errors import InputError
 from spanwatch.models import network
-from spanwatch.models.training.dbn import DBN, contrastive_divergence, device
+from spanwatch.models.device import chosen_gpu
+from spanwatch.models.training.dbn import contrastive_divergence
 from spanwatch.models.training.fitting import Schedule, fit, relu_errors, split_folds
 
 
@@ -38,19 +40,30 @@ def test_training_generalises_and_repeats():
         fit((3, 24, 16, 2), inputs, targets, np.arange(2000) // 10, squared, Schedule(20, 50, 600), 1)
         for _ in range(2)
     )
-    outputs, held = first.network.outputs(inputs), first.held_out
-    assert np.array_equal(outputs, second.network.outputs(inputs))
+    outputs, held = network.outputs(first.network.arrays(), inputs), first.held_out
+    assert np.array_equal(outputs, network.outputs(second.network.arrays(), inputs))
     assert np.mean((outputs.clip(0)[held] - targets[held]) ** 2) < 0.15 * targets.var()
 
 
 @pytest.mark.parametrize("activation", network.ACTIVATIONS)
-def test_numpy_applies_a_network_as_torch_does_on_its_device(activation):
+@pytest.mark.parametrize("device", [None, "cpu", *filter(None, [chosen_gpu("auto")])])
+def test_the_forward_pass_is_that_of_torchs_own_layers(activation, device):
     torch.manual_seed(0)
-    trained = DBN((4, 20, 10, 3), activation).to(device())
-    nn.init.normal_(trained.layers[-1].weight)
+    unit = {"sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "relu": nn.ReLU}[activation]
+    layers = nn.Sequential(nn.Linear(4, 20), unit(), nn.Linear(20, 10), unit(), nn.Linear(10, 3))
     inputs = 50 * np.random.default_rng(0).normal(size=(200, 4)) ** 3
-    applied = network.outputs(trained.arrays(), inputs, activation)
-    np.testing.assert_allclose(applied, trained.outputs(inputs), rtol=1e-4, atol=1e-4)
+    weights = [parameter.detach().numpy() for parameter in layers.parameters()]
+    applied = network.outputs(network.on_device(weights, device) if device else weights, inputs, activation)
+    np.testing.assert_allclose(applied, layers(torch.tensor(inputs).float()).detach(), rtol=1e-4, atol=1e-4)
+
+
+def test_a_gpu_that_is_asked_for_must_be_there(monkeypatch):
+    monkeypatch.setattr("spanwatch.models.device._has_gpu", lambda: False)
+    assert chosen_gpu("auto") is None
+    with pytest.raises(InputError, match="no NVIDIA GPU"):
+        chosen_gpu("cuda")
+    monkeypatch.setattr("spanwatch.models.device._has_gpu", lambda: True)
+    assert [chosen_gpu(setting) for setting in ("auto", "cpu", "cuda")] == ["cuda", None, "cuda"]
 
 
 def test_an_output_that_is_wrongly_off_still_has_an_error():

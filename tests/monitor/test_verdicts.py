@@ -2,6 +2,7 @@
 
 import pytest
 
+from spanwatch.monitor.assessment import Cause
 from spanwatch.monitor.monitor import Monitor, assess
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
@@ -143,10 +144,11 @@ def test_a_failed_sensor_masks_no_damage(watch, fault):
     assert {("damage", "E7"), ("sensor", fault[0])} <= told(verdict)
 
 
-def test_a_swap_that_may_mirror_the_bridge_names_no_place(watch):
-    [verdict] = watch(SensorFault(0, "A2", "swap", "A4"), *in_zones([0.4, 0, 0]))
-    assert verdict.state == "damaged"
-    assert verdict.location_m is None or verdict.location_m < 11
+@pytest.mark.parametrize("swapped", [("A2", "A4"), ("A1", "A5")])
+def test_a_swap_that_may_mirror_the_bridge_names_no_place(watch, swapped):
+    [verdict] = watch(SensorFault(0, swapped[0], "swap", swapped[1]), *in_zones([0.4, 0, 0]))
+    assert (verdict.state, verdict.location_m, verdict.zones) == ("damaged", None, {})
+    assert ("damage", "") in told(verdict)
 
 
 def test_sudden_damage_does_not_wait_for_the_window(watch):
@@ -160,6 +162,17 @@ def test_an_impact_alerts_at_once_and_is_followed_by_a_comparison(watch):
     verdicts = watch(Impact(302, 9, 30_000), *in_zones([0.4, 0, 0], 302), seconds=1600)
     assert (verdicts[0].time_ns, told(verdicts[0])) == (305 * NS, {("event", "strong motion")})
     assert {("event", "before and after"), ("damage", "E7")} <= told(verdicts[-1])
+
+
+def test_each_strike_is_an_event_and_a_swarm_shares_one_comparison(watch):
+    verdicts = watch(*(Impact(at_s, 9, 30_000) for at_s in (1702, 1710, 1802, 2902)), seconds=3500)
+    found = [finding for verdict in verdicts for finding in verdict.findings]
+    events = {
+        cause: sorted({f.event_ns // NS for f in found if f.cause == cause})
+        for cause in {f.cause for f in found}
+    }
+    assert events == {Cause.STRONG_MOTION: [1705, 1805, 2905], Cause.AFTER_MOTION: [1805, 2905]}
+    assert "after 2 strong motions" in next(f.summary for f in found if f.cause == Cause.AFTER_MOTION)
 
 
 def test_lost_modes_and_silence_alert(watch, commissioning):
@@ -178,17 +191,6 @@ def test_a_short_recording_is_one_window_with_wider_bounds(watch):
     [short], [full] = watch(*in_zones([0.4, 0, 0]), seconds=300), watch(*in_zones([0.4, 0, 0]))
     assert short.zones["E7"].low < 0.4 < short.zones["E7"].high
     assert short.zones["E7"].high - short.zones["E7"].low > full.zones["E7"].high - full.zones["E7"].low
-
-
-def test_modes_are_tracked_until_a_baseline_arrives_without_a_restart(commissioning):
-    monitor, states = Monitor(STRUCTURE), []
-    for reading in Bridge(STRUCTURE).stream(1700, seed=7).readings():
-        for verdict in monitor.feed(reading):
-            assert verdict.modes[1].frequency_hz == pytest.approx(9.4367, abs=0.005)
-            states.append(verdict.state)
-            monitor.commission(*commissioning)
-    assert states[0] == "learning"
-    assert states[-10:] == ["healthy"] * 10
 
 
 def test_z24_swapped_columns_are_a_sensor_fault_and_mask_no_damage(data_dir):

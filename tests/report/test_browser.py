@@ -53,7 +53,7 @@ def test_the_page_leads_with_the_damage_follows_changes_and_says_when_it_is_cut_
 
         page.get_by_role("link", name="year").click()
         with Store(watched.state_dir) as store:
-            store.close_alert(1, "<b>inspected</b>")
+            store.alerts.close(1, "<b>inspected</b>")
         expect(page.locator(".alert.closed")).to_contain_text("<b>inspected</b>")
         expect(page.locator(".periods [aria-current]")).to_have_text("year")
 

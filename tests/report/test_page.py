@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from spanwatch.config import EXAMPLES, Config, Sensor, Zone, load_config
 from spanwatch.modal.results import Fault, Mode
-from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.monitor.assessment import Assessment, Cause, Finding, Loss
 from spanwatch.report.page import status_page
 from spanwatch.report.plots import Axis
 from spanwatch.samples import NS, Scalar
@@ -24,13 +24,13 @@ def damaged(time_s):
         location_m=3.5,
         modes={1: Mode(9.412, 0.01, 0.02, 0.001, (1.0,), (0.0,))},
         faults=(Fault(MARKUP, "dead", MARKUP),),
-        findings=(Finding("damage", MARKUP, "warning", MARKUP, 0.123),),
+        findings=(Finding(Cause.DAMAGE, MARKUP, "warning", MARKUP, 0.123),),
     )
 
 
 def test_the_page_shows_the_verdict_and_keeps_text_as_text(store):
     store.record(STRUCTURE, [damaged(5), damaged(10)], 0, None)
-    store.close_alert(1, MARKUP)
+    store.alerts.close(1, MARKUP)
     page = status_page(Config((STRUCTURE,)), store, time.time(), connected=True)
     for fact in (">damaged<", "12.3 %", "10.0 to 15.0 %", "9.412 Hz", "3.5 m", "dead", "&lt;img"):
         assert fact in page

@@ -12,14 +12,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from spanwatch import archive
-from spanwatch.alerts.policy import Alert, Notice
+from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import Beam, Retention, Sensor, Structure, Zone
 from spanwatch.modal.results import Fault, Mode
-from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.monitor.assessment import Assessment, Cause, Finding, Loss
 from spanwatch.samples import NS, Block, Scalar
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.store import database
+from spanwatch.store import database, schema
+from spanwatch.store.outbox import Address
 from spanwatch.store.store import Store
 
 FOLDER = Path(__file__).with_name("formats")
@@ -41,7 +42,7 @@ def verdict(time_s):
         zones={"middle": Loss(0.1, 0.08, 0.12)},
         modes={1: Mode(9.4, 0.01, 0.02, 0.001, (1.0,), (0.0,))},
         faults=(Fault("A2", "dead"),),
-        findings=(Finding("damage", "middle", "warning", "middle has lost 10 %", 0.1),),
+        findings=(Finding(Cause.DAMAGE, "middle", "warning", "middle has lost 10 %", 0.1),),
     )
 
 
@@ -56,12 +57,12 @@ def make_store():
             store.record(STRUCTURE, [verdict(second)], 2 * second, block.end_ns)
             if second == 1:
                 store.space.expire(Retention(excerpts_days=1e6), 1e10)
-                store.outbox.route({"all": [Assessment, Alert, Notice]})
-                store.close_alert(1, "inspected")
+                store.route([Address("all", "all", [Assessment, Alert, Notice])])
+                store.alerts.close(1, "inspected")
         store.journal.append([], {"topic": b"note"})
         with closing(sqlite3.connect(Path(folder, database.FILE_NAME))) as db:
-            lines = [*db.iterdump(), f"PRAGMA user_version = {database.FORMAT};\n"]
-    (FOLDER / f"store-{database.FORMAT}.sql").write_text("\n".join(lines))
+            lines = [*db.iterdump(), f"PRAGMA user_version = {schema.FORMAT};\n"]
+    (FOLDER / f"store-{schema.FORMAT}.sql").write_text("\n".join(lines))
 
 
 def make_commissioning():

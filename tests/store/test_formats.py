@@ -5,31 +5,77 @@ from contextlib import closing
 
 import pytest
 
+from spanwatch.alerts.alert import Notice
 from spanwatch.detection.baseline import Baseline
+from spanwatch.monitor.assessment import Cause
 from spanwatch.monitor.monitor import assess
-from spanwatch.samples import NS
+from spanwatch.samples import NS, Scalar
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage
-from spanwatch.store import database
+from spanwatch.store import database, schema
+from spanwatch.store.outbox import Address
 from spanwatch.store.store import Store
 from tests.store.fixtures import FOLDER, STRUCTURE, verdict
 
 
-@pytest.mark.parametrize("version", range(1, database.FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, schema.FORMAT + 1))
 def test_a_store_opens_and_goes_on(tmp_path, version):
     with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as db:
         db.executescript((FOLDER / f"store-{version}.sql").read_text())
     with Store(tmp_path) as store:
         assert list(store.results("fixture", 0, 2 * NS)) == [verdict(1), verdict(2)]
         assert store.latest("fixture").assessment == verdict(2)
-        assert len(list(store.stream("fixture", 0, 9 * NS).readings())) == 4
-        assert [alert.close_reason for alert in store.alerts("fixture")] == ["inspected"]
+        assert len(list(store.excerpt("fixture", 0, 9 * NS).readings())) == 4
+        assert [entry.reading.quantity for entry in store.journal.after(0, 9)] == [
+            "acceleration",
+            "temperature",
+        ]
+        assert [alert.close_reason for alert in store.alerts.of("fixture")] == ["inspected"]
         assert verdict(2) in store.outbox.peek("all", 9).values()
         assert store.journal.notes() == {"topic": b"note"}
         assert store.periods("fixture")[0].alert_id == 1
         store.record(STRUCTURE, [verdict(3)], 4, None)
-        store.save_checkpoint("fixture", "signature", 4, b"state")
-        assert store.checkpoint("fixture", "signature") == (4, b"state")
+        store.journal.append([("fixture", Scalar("air", "temperature", 0, 1.0))])
+        assert store.journal.last_id() == 5
+
+
+def of_format_1(folder):
+    """With an alert of every kind."""
+    with closing(sqlite3.connect(folder / database.FILE_NAME)) as db:
+        db.executescript((FOLDER / "alerts-1.sql").read_text())
+
+
+def test_every_alert_of_format_1_gets_its_cause_and_its_waiting_notices_go_out(tmp_path):
+    of_format_1(tmp_path)
+    with Store(tmp_path) as store:
+        alerts = store.alerts.all_open()
+        assert {alert.finding.summary: alert.finding.cause for alert in alerts} == {
+            "middle has lost 10 %": Cause.DAMAGE,
+            "support 2 has softened": Cause.SUPPORT_DAMAGE,
+            "all frequencies have fallen": Cause.UNIFORM_LOSS,
+            "strong motion": Cause.STRONG_MOTION,
+            "after it": Cause.AFTER_MOTION,
+            "A2 is dead": Cause.SENSOR_FAULT,
+            "no data": Cause.NO_DATA,
+            "modes lost": Cause.MODES_LOST,
+            "refused": Cause.BASELINE_UNUSABLE,
+            "failed": Cause.ANALYSIS_FAILED,
+            "disk full": Cause.DISK_FULL,
+        }
+        assert store.alerts.open(None) == alerts[-1:]
+        assert [step.reason for step in store.alerts.history(alerts[0])] == [None, "on my way"]
+        assert not store.record(STRUCTURE, [store.results("fixture", 0, NS).first()], 0, None)
+        store.route([Address("digest", "alerts.notify[0]", (Notice,))])
+        [notice] = store.outbox.peek("digest", 9).values()
+        assert notice.alert == alerts[-1]
+
+
+def test_a_store_is_not_migrated_under_an_older_daemon(tmp_path):
+    of_format_1(tmp_path)
+    with database.daemon_lock(tmp_path), pytest.raises(OSError, match="another daemon"):
+        Store(tmp_path)
+    with Store(tmp_path) as store:
+        assert len(store.alerts.all_open()) == 11
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("baseline-*.npz")), ids=lambda path: path.stem)

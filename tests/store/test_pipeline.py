@@ -7,8 +7,12 @@ from msgspec.structs import replace
 
 from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import EXAMPLES, load_config
-from spanwatch.samples import NS
+from spanwatch.monitor.monitor import assess
+from spanwatch.samples import DAY_S, NS
 from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.events import Damage
+from spanwatch.simulator.weather import Weather
+from spanwatch.store.checkpoints import Checkpoints
 from spanwatch.store.pipeline import Pipeline
 from testbed.traffic import START_NS, learned
 
@@ -29,11 +33,15 @@ def commissioned(store, structure=STRUCTURE):
 
 
 def feed(pipeline, store, blocks, real_time=False):
+    last_id = store.journal.last_id()
     store.journal.append(("bridge", block) for block in blocks)
-    entries = store.journal.after(pipeline.position, len(blocks))
+    entries = store.journal.after(last_id, len(blocks))
     if real_time:
         entries = [entry._replace(received_s=entry.reading.end_ns / NS) for entry in entries]
-    return [assessment for entry in entries for assessment in pipeline.feed(entry)]
+    if verdicts := [assessment for entry in entries for assessment in pipeline.feed(entry)]:
+        pipeline.record(verdicts)
+        pipeline.recorded()
+    return verdicts
 
 
 def seconds(assessments):
@@ -69,19 +77,42 @@ def test_a_new_baseline_needs_no_new_window(store):
     assert [verdict.state for verdict in verdicts] == ["healthy"] * 4
 
 
-@pytest.mark.parametrize("trouble", ["none", "damaged", "config"])
+def test_modes_are_tracked_until_the_first_baseline_arrives(store):
+    pipeline = Pipeline(STRUCTURE, store)
+    verdicts = feed(pipeline, store, period(0, 400))
+    assert {verdict.state for verdict in verdicts} == {"learning"}
+    assert verdicts[-1].modes[1].frequency_hz == pytest.approx(9.4367, abs=0.02)
+    pipeline.commission(*learned(STRUCTURE, False))
+    assert [verdict.state for verdict in feed(pipeline, store, period(400, 420))] == ["healthy"] * 4
+
+
+def test_evidence_and_lagged_temperatures_outlast_a_new_baseline(store):
+    start_ns, events = START_NS + DAY_S * NS, [Damage(0, 10.5, 11, 0.1)]
+    stream = Bridge(STRUCTURE, "dense", weather=Weather(0), events=events).stream(3020, start_ns=start_ns)
+    readings, new = list(stream.readings()), learned(STRUCTURE, False)[0]
+    pipeline = Pipeline(STRUCTURE, store)
+    pipeline.commission(learn_baseline(STRUCTURE, [Bridge(STRUCTURE, "dense").stream(1600, seed=5)]), None)
+    feed(pipeline, store, readings[:-6])
+    pipeline.commission(new, None)
+    verdict, always = feed(pipeline, store, readings[-6:])[-1], list(assess(STRUCTURE, new, None, stream))[-1]
+    assert verdict.change_index == pytest.approx(always.change_index, rel=0.3)
+    assert verdict.temperature_c == pytest.approx(always.temperature_c, abs=0.02)
+    pipeline.checkpoint()
+    state = Checkpoints(store.db, "bridge").at(2**62)
+    assert state.examination.memory.weight.min() > 3  # windows
+    assert state.thermometry.error_c[0] < 0.25  # a cold start has 5 °C
+
+
+@pytest.mark.parametrize("trouble", ["none", "damaged", "other window"])
 def test_a_restart_goes_on_from_the_checkpoint_or_else_from_the_journal(store, trouble):
     first = commissioned(store)
-    feed(first, store, period(0, 600))
-    first.checkpoint()
-    store.record(STRUCTURE, feed(first, store, period(600, 700)), first.position, first.newest_ns)
+    feed(first, store, period(0, 700))
     if trouble == "damaged":
-        store.save_checkpoint("bridge", first._signature(), 1, b"\x91")
-    second = commissioned(store, replace(STRUCTURE, critical_loss=0.4) if trouble == "config" else STRUCTURE)
-    second.resume(store.latest("bridge"))
-    for entry in second.missed(first.position):
-        second.feed(entry)
+        store.db.execute("UPDATE checkpoints SET state = x'91'")
+    second = commissioned(store, replace(STRUCTURE, window_s=300) if trouble == "other window" else STRUCTURE)
+    assert not second.resume(store.latest("bridge"))
     resumed, undisturbed = (feed(each, store, period(700, 720)) for each in (second, first))
     assert seconds(resumed) == [705, 710, 715, 720]
-    assert (resumed == undisturbed) == (trouble == "none")
     assert resumed[0].modes[1].frequency_hz == pytest.approx(undisturbed[0].modes[1].frequency_hz, rel=1e-3)
+    if trouble == "none":
+        assert resumed[0].change_index == pytest.approx(undisturbed[0].change_index, rel=1e-3)

@@ -1,3 +1,5 @@
+import fcntl
+import os
 import sqlite3
 import time
 from contextlib import closing
@@ -5,12 +7,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from spanwatch.alerts.policy import Alert, Notice
+from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.config import Retention, Sensor, Structure
 from spanwatch.errors import InputError
 from spanwatch.modal.results import Mode
-from spanwatch.monitor.assessment import Assessment, Finding, Loss
+from spanwatch.monitor.assessment import Assessment, Cause, Finding, Loss
 from spanwatch.samples import DAY_S, NS, Block, Scalar
+from spanwatch.store.outbox import Address
 from spanwatch.store.store import Store
 
 NAME = "O'Brien\"; --"
@@ -21,7 +24,7 @@ DAMAGED = Assessment(
     "damaged",
     zones={"E7": Loss(np.float64(0.1), 0.08, 0.12)},
     modes={1: Mode(9.4, 0.01, 0.02, 0.001, (1.0,), (0.0,))},
-    findings=(Finding("damage", "E7", "warning", "E7 has lost 10 %.", 0.1),),
+    findings=(Finding(Cause.DAMAGE, "E7", "warning", "E7 has lost 10 %.", 0.1),),
 )
 
 
@@ -37,20 +40,26 @@ def test_a_period_comes_back_in_time_order_and_cut_to_size(store):
 
 
 def test_everything_is_there_for_the_next_process(store, tmp_path):
-    store.outbox.route({"database": [Assessment, Alert], "pager": [Notice], "idle": []})
+    store.route(
+        [
+            Address("database", "database", [Assessment, Alert]),
+            Address("pager", "pager", [Notice]),
+            Address("idle", "idle", []),
+        ]
+    )
     [notice] = store.record(STRUCTURE, [DAMAGED], 7, 6 * NS)
     with Store(tmp_path) as other:
         latest = other.latest(NAME)
         assert (latest.assessment, latest.journal_id, latest.stream_ns) == (DAMAGED, 7, 6 * NS)
         assert other.client_id == store.client_id
-        closed = other.close_alert(notice.alert.id, "it's fine")
-    assert store.alerts(NAME) == [closed]
+        closed = other.alerts.close(notice.alert.id, "it's fine")
+    assert store.alerts.of(NAME) == [closed]
     assert list(store.outbox.peek("database", 10).values()) == [DAMAGED, notice.alert, closed]
     assert list(store.outbox.peek("pager", 10).values()) == [notice]
     store.outbox.remove(store.outbox.peek("pager", 10))
     assert store.outbox.backlog() == {"database": 3, "pager": 0}
     with pytest.raises(InputError, match="no open alert 1"):
-        store.close_alert(1, "again")
+        store.alerts.close(1, "again")
 
 
 def test_history_is_thinned_and_ends_with_the_newest(store):
@@ -65,13 +74,13 @@ def test_history_is_thinned_and_ends_with_the_newest(store):
 
 
 def test_old_rows_expire_by_arrival_and_alerts_never(store):
-    store.outbox.route({"database": [Assessment], "pager": [Notice]})
+    store.route([Address("database", "database", [Assessment]), Address("pager", "pager", [Notice])])
     store.journal.append([(NAME, Scalar("air", "temperature", 0, 1.0))])
     store.record(STRUCTURE, [DAMAGED], 1, None)
     retention, now = Retention(samples_days=1, results_days=3, excerpts_days=5), time.time()
     expired = [store.space.expire(retention, now + days * DAY_S) for days in (0, 2, 4, 6)]
     assert expired == [{}, {"journal": 1}, {"results": 1, "outbox": 1}, {"excerpts": 1}]
-    assert len(store.alerts(NAME)) == store.outbox.backlog()["pager"] == 1
+    assert len(store.alerts.of(NAME)) == store.outbox.backlog()["pager"] == 1
     store.journal.append([(NAME, Scalar("air", "temperature", 0, 1.0))])
     assert store.journal.last_id() == 2  # a reused id would be skipped by the analysis
 
@@ -87,19 +96,20 @@ def test_old_results_are_thinned_to_the_first_of_each_state_in_each_hour(store):
 def test_the_samples_around_alerts_and_each_strong_event_outlast_the_rest(store):
     blocks = [Block("A", t * NS, 10, np.ones(100)) for t in range(0, 30_000, 10)]
     store.journal.append((name, block) for block in blocks for name in (NAME, "other"))
-    shaken = (Finding("event", "strong motion", "critical", "strong motion"),)
+    shaken = (Finding(Cause.STRONG_MOTION, "strong motion", "critical", "strong motion"),)
     events = [Assessment(NAME, t * NS, "inconclusive", findings=shaken) for t in (10_000, 20_000)]
     store.record(STRUCTURE, [DAMAGED, *events], 0, None)
     while store.space.expire(Retention(), time.time() + 8 * DAY_S):
         pass
-    kept = {block.start_ns // NS for block in store.stream(NAME, 0, 30_000 * NS).readings()}
+    assert not list(store.stream(NAME, 0, 30_000 * NS).readings())  # which is what a baseline learns from
+    kept = {block.start_ns // NS for block in store.excerpt(NAME, 0, 30_000 * NS).readings()}
     assert kept >= {*range(0, 1600, 10), *range(8400, 11_600, 10), *range(18_400, 21_600, 10)}
     assert not kept & {*range(1610, 8200), *range(11_600, 18_200), *range(21_600, 30_000)}
-    assert not list(store.stream("other", 0, 30_000 * NS).readings())
+    assert not list(store.excerpt("other", 0, 30_000 * NS).readings())
 
 
 def test_room_is_made_in_the_stated_order(store):
-    store.outbox.route({"database": [Assessment, Alert]})
+    store.route([Address("database", "database", [Assessment, Alert])])
     store.journal.append((NAME, Block("A", t * NS, 10, np.ones(10))) for t in range(3000))
     store.record(STRUCTURE, [DAMAGED], 0, None)
     order = []
@@ -107,7 +117,7 @@ def test_room_is_made_in_the_stated_order(store):
         order += deleted
     assert list(dict.fromkeys(order)) == ["journal", "results", "outbox", "excerpts"]
     assert list(store.results(NAME, 0, 5 * NS)) == [DAMAGED]
-    assert list(store.outbox.peek("database", 9).values()) == store.alerts(NAME)
+    assert list(store.outbox.peek("database", 9).values()) == store.alerts.of(NAME)
 
 
 def test_a_confined_store_refuses_to_grow_and_reuses_what_is_shed(store):
@@ -126,3 +136,29 @@ def test_a_newer_format_is_refused(tmp_path):
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="format 99"):
         Store(tmp_path)
+
+
+def test_no_write_begins_while_another_commits_and_checkpoints(store, tmp_path):
+    def is_locked():
+        folder = os.open(tmp_path, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(folder)
+        return False
+
+    writes = []
+    store.db.set_trace_callback(
+        lambda sql: sql.split()[0] in ("SELECT", "PRAGMA") or writes.append(is_locked())
+    )
+    store.route([Address("pager", "pager", [Notice])])
+    store.journal.append([(NAME, Scalar("air", "temperature", 0, 1.0))])
+    store.record(STRUCTURE, [DAMAGED], 0, None)
+    store.outbox.mark_served(1, ["target"])
+    store.outbox.remove([1])
+    store.alerts.close(1, "done")
+    store.space.shed(0)
+    assert set(writes) == {True}
+    assert not is_locked()

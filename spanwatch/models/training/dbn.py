@@ -1,27 +1,17 @@
 """A deep belief network: restricted Boltzmann machines, pretrained one on another, under a linear layer."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
+from spanwatch.models.network import forward
 from spanwatch.samples import Array
 
 BATCH = 128
 MOMENTUM = 0.9
 WEIGHT_DECAY = 1e-5
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "sigmoid": torch.sigmoid,
-    "tanh": torch.tanh,
-    "relu": torch.relu,
-}
-
-
-@cache
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 class DBN(nn.Module):
@@ -32,15 +22,14 @@ class DBN(nn.Module):
 
     def __init__(self, sizes: Sequence[int], activation: str = "sigmoid") -> None:
         super().__init__()
-        self._activation = ACTIVATIONS[activation]
+        self._activation = activation
         self.layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(sizes)]
         self.stack = nn.ModuleList(self.layers)
+        self._weights: list[Tensor] = [part for layer in self.layers for part in (layer.weight, layer.bias)]
         nn.init.zeros_(self.layers[-1].weight)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        for layer in self.layers[:-1]:
-            inputs = self._activation(nn.functional.linear(inputs, layer.weight, layer.bias))
-        return nn.functional.linear(inputs, self.layers[-1].weight, self.layers[-1].bias)
+        return forward(self._weights, inputs, self._activation)
 
     @torch.no_grad()
     def pretrain(self, inputs: Tensor, steps: int, k: int = 1) -> None:
@@ -48,20 +37,13 @@ class DBN(nn.Module):
             contrastive_divergence(layer, inputs, gaussian=depth == 0, steps=steps, k=k)
             inputs = torch.sigmoid(layer(inputs))
 
-    @torch.inference_mode()
-    def outputs(self, inputs: Array) -> Array:
-        outputs: Array = (
-            self.forward(torch.tensor(inputs, dtype=torch.float32, device=device())).cpu().numpy()
-        )
-        return outputs.astype(float)
-
     def arrays(self) -> list[Array]:
         return [parameter.detach().cpu().numpy().copy() for parameter in self.parameters()]
 
 
 @torch.no_grad()
 def contrastive_divergence(layer: nn.Linear, data: Tensor, *, gaussian: bool, steps: int, k: int) -> Tensor:
-    """Train `layer` as a restricted Boltzmann machine by CD-k with momentum. Returns its visible bias."""
+    """Train `layer` as a restricted Boltzmann machine by CD-k (Hinton, 2002). Returns its visible bias."""
     visible_bias = torch.zeros_like(data[0]) if gaussian else torch.logit(data.mean(dim=0), 1e-3)
     parameters = [layer.weight, layer.bias, visible_bias]
     velocities = [torch.zeros_like(parameter) for parameter in parameters]

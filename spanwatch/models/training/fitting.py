@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from spanwatch.models.training.dbn import DBN, WEIGHT_DECAY, device
+from spanwatch.models.training.dbn import DBN, WEIGHT_DECAY
 from spanwatch.samples import Array
 
 BATCH = 256
@@ -60,20 +61,20 @@ def fit(
     """With a single fold, the network learns from every row."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    x, y = (torch.tensor(array, dtype=torch.float32, device=device()) for array in (inputs, targets))
+    x, y = (torch.tensor(array, dtype=torch.float32) for array in (inputs, targets))
 
     def tuned(network: DBN, held_out: Array, steps: int) -> float:
-        learn = np.flatnonzero(~held_out)
-        check = rng.permutation(np.flatnonzero(held_out) if held_out.any() else learn)[:MAX_VALIDATION]
+        learn: Any = np.flatnonzero(~held_out)
+        check: Any = rng.permutation(np.flatnonzero(held_out) if held_out.any() else learn)[:MAX_VALIDATION]
         return _fine_tune(
             network, (x[learn], y[learn]), (x[check], y[check]), objective, steps, schedule, advance
         )
 
     folds, networks, losses = split_folds(groups, schedule.folds, rng), [], []
     for held_out in folds:
-        networks.append(DBN(sizes, activation).to(device()))
+        networks.append(DBN(sizes, activation))
         if schedule.pretrain_steps:
-            rows = rng.permutation(np.flatnonzero(~held_out))[:20_000]
+            rows: Any = rng.permutation(np.flatnonzero(~held_out))[:20_000]
             networks[-1].pretrain(x[rows], schedule.pretrain_steps)
         losses.append(tuned(networks[-1], held_out, schedule.fold_steps))
     best = int(np.argmin(losses))
@@ -104,7 +105,7 @@ def _fine_tune(
         optimiser.param_groups[0]["lr"] = schedule.learning_rate * min(
             20 * step / steps, 1.001 - step / steps
         )
-        rows = torch.randint(len(learn[0]), (BATCH,), device=device())
+        rows = torch.randint(len(learn[0]), (BATCH,))
         optimiser.zero_grad()
         torch.autograd.backward(objective(network(learn[0][rows]), learn[1][rows]))
         optimiser.step()

@@ -1,14 +1,16 @@
 """Trains a structure's DBN and its classifier, on the same scenarios."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
+import torch
 from scipy.linalg import eigh
 from torch import Tensor
 from tqdm import tqdm
 
-from spanwatch.config import Structure
+from spanwatch.config import Device, Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.modal.change import FREE, Layout
@@ -16,7 +18,9 @@ from spanwatch.models import indicator
 from spanwatch.models.approximation import fit_approximation_error
 from spanwatch.models.classes import CLASSES, class_of
 from spanwatch.models.classifier import Adviser, Examples
+from spanwatch.models.device import chosen_gpu
 from spanwatch.models.model import Model
+from spanwatch.models.network import outputs
 from spanwatch.models.physics import from_cases, from_model
 from spanwatch.models.training.classifier import Search, hold_out, train_classifier
 from spanwatch.models.training.fitting import Schedule, fit, relu_errors
@@ -41,6 +45,7 @@ def train(
     quick: bool = False,
     cases: Cases | None = None,
     candidates: int | None = None,
+    device: Device = "auto",
 ) -> Model:
     """Train on `cases`, or else on scenarios from the structural model, measured with the baseline's noise.
 
@@ -50,12 +55,16 @@ def train(
     search, layout = replace(search, candidates=candidates or search.candidates), baseline.layout
     error = baseline.usual_error(structure.window_s) + TRAINED_FLOOR * layout.floor
     extended = structure.network == "extended"
-    with tqdm(
-        total=count * (cases is None) + schedule.steps + search.steps,
-        desc=f"Training {structure.name}",
-        disable=None,
-        bar_format="{l_bar}{bar}| {remaining}",
-    ) as bar:
+    gpu = chosen_gpu(device)
+    with (
+        torch.device(gpu) if gpu else nullcontext(),
+        tqdm(
+            total=count * (cases is None) + schedule.steps + search.steps,
+            desc=f"Training {structure.name}",
+            disable=None,
+            bar_format="{l_bar}{bar}| {remaining}",
+        ) as bar,
+    ):
         physics, scenarios = (
             from_cases(structure, cases, count, rng)
             if cases
@@ -77,11 +86,10 @@ def train(
         )
 
     held = scenarios.rows(rng.permutation(np.unique(rows[result.held_out]))[:CALIBRATION_CASES])
-    usual = baseline.usual_error(structure.window_s)
+    usual, weights = baseline.usual_error(structure.window_s), result.network.arrays()
     noise = rng.multivariate_normal(np.zeros(layout.size), usual, len(held.changes), check_valid="ignore")
     exact, noisy = (
-        result.network.outputs((held.changes + added - centre) @ projection.T).clip(0, 1)
-        for added in (0, noise)
+        outputs(weights, (held.changes + added - centre) @ projection.T).clip(0, 1) for added in (0, noise)
     )
     return Model(
         structure.beam,
@@ -94,7 +102,7 @@ def train(
         error,
         centre,
         projection,
-        result.network.arrays(),
+        weights,
         result.fold_losses,
         float(np.sqrt(np.mean((noisy - held.losses) ** 2))),
         fit_approximation_error(exact, held.losses),

@@ -1,4 +1,3 @@
-import json
 import ssl
 from contextlib import closing, contextmanager
 from http.client import HTTPSConnection
@@ -8,19 +7,20 @@ from urllib.parse import urlencode
 import pytest
 from msgspec.structs import replace
 
-from spanwatch.config import Alerts, InfluxDB, Sensor, Structure
-from spanwatch.errors import InputError
+from spanwatch.config import InfluxDB, Sensor, Structure
+from spanwatch.daemon.delivery import deliver
 from spanwatch.modal.results import Fault, Mode
-from spanwatch.monitor.assessment import Assessment, Finding, Loss
-from spanwatch.outputs.delivery import Undelivered, deliver
+from spanwatch.monitor.assessment import Assessment, Cause, Finding, Loss
+from spanwatch.outputs.delivery import Undelivered
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.influx import Influx
 from spanwatch.outputs.metrics import Metrics
-from spanwatch.outputs.notify import recipients
+from spanwatch.outputs.points import assessment_lines
 from spanwatch.samples import NS
 from spanwatch.store.disk import Disk
 from spanwatch.store.store import Store
 from testbed import servers
+from testbed.influx import InfluxDB2, InfluxDB3
 from testbed.servers import eventually, fetch
 from tests.requirements import require
 
@@ -34,7 +34,7 @@ DAMAGED = Assessment(
     indicator={"f1": 9.4},
     modes={1: Mode(9.4, 0.01, 0.02, 0.001, (1.0, 0.5), (0.0, 0.0))},
     faults=(Fault("A2", "gain"),),
-    findings=(Finding("damage", ZONE, "warning", SUMMARY, 0.12),),
+    findings=(Finding(Cause.DAMAGE, ZONE, "warning", SUMMARY, 0.12),),
 )
 
 
@@ -42,14 +42,14 @@ DAMAGED = Assessment(
 def delivering(folder, destination, metrics):
     stop = Event()
     with Store(folder) as store, Store(folder) as own:
-        store.outbox.route({destination.name: destination.kinds})
+        store.route([destination.address])
         thread = Thread(
             target=deliver, args=(destination, own.outbox, metrics, Health([], Disk(folder)), stop)
         )
         thread.start()
         try:
             yield store
-            eventually(lambda: not store.outbox.backlog()[destination.name])
+            eventually(lambda: not store.outbox.backlog()[destination.address.name])
         finally:
             stop.set()
             thread.join()
@@ -62,7 +62,7 @@ def test_points_outlast_an_outage_and_keep_their_text(tmp_path, influxdb):
         tmp_path, Influx(InfluxDB(influxdb.url, api="v1"), [STRUCTURE], metrics), metrics
     ) as store:
         store.record(STRUCTURE, [DAMAGED], 0, None)
-        store.close_alert(1, "first line\nsecond line\\")
+        store.alerts.close(1, "first line\nsecond line\\")
         failures = "spanwatch_delivery_failures_total", {"destination": "influxdb"}
         eventually(lambda: metrics.registry.get_sample_value(*failures))
         influxdb.start()
@@ -97,7 +97,7 @@ def test_the_wrong_api_keeps_the_points_and_names_the_remedy(influxdb):
 def test_the_v2_request_carries_the_token_and_its_errors_do_not(webhook, monkeypatch):
     monkeypatch.setenv("SPANWATCH_INFLUXDB_TOKEN", "hunter2")
     influx = Influx(InfluxDB(f"http://{webhook.address}/", "decks", org="roads"), [STRUCTURE], Metrics())
-    webhook.refusals += [401, 400, 503]  # a 400 that is not InfluxDB's own says nothing of the points
+    webhook.refusals += [401, 400, 400, 503]  # a 400 for every point is no fault of the points
     for _ in range(3):
         with pytest.raises(Undelivered) as refusal:
             influx.send([DAMAGED])
@@ -132,19 +132,13 @@ def test_influxdb_is_verified_and_checks_the_password(tmp_path, certificates, mo
         send(PASSWORD="hunter2")
 
 
-def test_a_notification_is_tried_until_it_arrives(tmp_path, webhook, caplog):
-    webhook.refusals.append(500)
-    [recipient] = recipients(Alerts((f"json://{webhook.address}/hunter2",)))
-    with delivering(tmp_path, recipient, Metrics()) as store:
-        store.record(STRUCTURE, [DAMAGED], 0, None)
-    [(_, _, body)] = webhook.received
-    for fact in (NAME, ZONE, "12.0 %", "2027-01-01 00:00:00 UTC"):
-        assert fact in json.loads(body)["message"]
-    assert "alerts.notify[0]: alert 1 was not accepted" in caplog.text
-    assert "hunter2" not in caplog.text
-
-
-def test_an_unknown_service_is_refused_without_its_url(caplog):
-    with pytest.raises(InputError, match=r"alerts.notify\[0\]") as refusal:
-        recipients(Alerts(("pigeon://hunter2",)))
-    assert "hunter2" not in str(refusal.value) + caplog.text
+@pytest.mark.parametrize("version", [InfluxDB2, InfluxDB3])
+def test_later_versions_pass_the_check_and_one_refused_point_stops_no_other(webhook, version):
+    webhook.answer, metrics = version(conflict="fre_grarmsc1"), Metrics()
+    influx = Influx(InfluxDB(f"http://{webhook.address}"), [STRUCTURE], metrics)
+    influx.test()
+    batch = [replace(DAMAGED, time_ns=DAMAGED.time_ns + i * NS) for i in range(3)]
+    influx.send(batch)
+    lines = {line for verdict in batch for line in assessment_lines(verdict, STRUCTURE)}
+    assert {line.partition(",")[0] for line in lines - webhook.answer.stored} == {"fre_grarmsc1"}
+    assert metrics.registry.get_sample_value("spanwatch_rejected_points_total") == 3

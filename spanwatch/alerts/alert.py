@@ -1,0 +1,77 @@
+"""An alert, the steps of its history, and the notices that people get of it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from spanwatch.monitor.assessment import Assessment, Cause, Finding
+
+# An alert of any other cause stays open until a person closes it.
+SELF_CLEARING = {
+    Cause.SENSOR_FAULT,
+    Cause.NO_DATA,
+    Cause.MODES_LOST,
+    Cause.BASELINE_UNUSABLE,
+    Cause.ANALYSIS_FAILED,
+    Cause.DISK_FULL,
+    Cause.RETENTION_SHORT,
+    Cause.NOT_ANALYSED,
+    Cause.RECIPIENT_FAILING,
+}
+DAEMON_LABEL = "#daemon"  # shown in place of a structure's name; no structure can have it
+
+News = Literal["opened", "located", "worsened", "returned", "unacknowledged"]
+Action = Literal["opened", "located", "worsened", "returned", "acknowledged", "silenced", "closed"]
+
+
+class Alert(Struct, frozen=True):
+    """Its times are those of the samples, except where a person acts or the daemon itself is concerned."""
+
+    id: int | None  # None until it is stored
+    structure: str | None  # None where it concerns the daemon itself
+    finding: Finding  # the latest, at the highest level so far
+    opened_ns: int
+    seen_ns: int
+    told: Finding | None = None  # what the last notification said
+    told_ns: int = 0
+    closed_ns: int | None = None
+    close_reason: str | None = None
+    acknowledged_ns: int | None = None
+    silenced_until_ns: int | None = None  # the daemon clears it when the time has come
+    note: str | None = None  # of whoever acknowledged or silenced it
+    eased: bool = False  # whether the latest finding was below the alert's level
+    absent_ns: int | None = None  # since when verdicts that could have shown the finding have not
+
+    @property
+    def kind(self) -> str:
+        return self.finding.kind
+
+    @property
+    def label(self) -> str:
+        return self.structure or DAEMON_LABEL
+
+    @property
+    def is_open(self) -> bool:
+        return self.closed_ns is None
+
+    @property
+    def clears_itself(self) -> bool:
+        return self.finding.cause in SELF_CLEARING
+
+
+class Step(Struct, frozen=True):
+    """One change in an alert's history."""
+
+    time_ns: int
+    action: Action
+    alert: Alert  # as it stood afterwards
+    by: str | None = None  # None where Spanwatch itself acted
+    reason: str | None = None
+
+
+class Notice(Struct, frozen=True):
+    """An alert that people should now hear of."""
+
+    alert: Alert
+    news: News
+    assessment: Assessment | None = None  # the evidence

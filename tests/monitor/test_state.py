@@ -1,0 +1,80 @@
+import pytest
+from msgspec.structs import replace
+
+from spanwatch import archive
+from spanwatch.config import EXAMPLES, load_config
+from spanwatch.models.device import chosen_gpu
+from spanwatch.monitor.assessment import Cause
+from spanwatch.monitor.monitor import Monitor, assess, refill_s
+from spanwatch.monitor.state import MonitorState
+from spanwatch.samples import NS
+from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.events import Damage, Impact, SensorFault
+from spanwatch.simulator.weather import Weather
+from testbed.traffic import START_NS, learned
+
+STRUCTURE = replace(load_config(EXAMPLES / "three-span.toml").structures[0], name="bridge", window_s=320)
+EVENTS = [Damage(500, 10.5, 11, 0.3), Impact(700, 9, 100_000), SensorFault(900, "A2", "gain", 1.3)]
+STREAM = Bridge(STRUCTURE, "dense", weather=Weather(0), events=EVENTS).stream(1200, start_ns=START_NS)
+
+
+def restored(monitor, commissioning, readings):
+    state = archive.decode(archive.encode(monitor.state()), MonitorState, "the state")
+    monitor = Monitor(STRUCTURE, *commissioning, state)
+    for reading in readings:
+        if reading.time_ns >= state.time_ns - refill_s(STRUCTURE) * NS:
+            assert not monitor.feed(reading)
+    return monitor
+
+
+def gist(verdict):
+    findings = [(finding.cause, finding.subject, finding.level) for finding in verdict.findings]
+    return (
+        verdict.time_ns,
+        verdict.state,
+        findings,
+        [fault.kind for fault in verdict.faults],
+        list(verdict.modes),
+    )
+
+
+@pytest.mark.parametrize("commissioned", [False, True])
+def test_a_restored_monitor_gives_the_same_verdicts(commissioned):
+    commissioning = learned(STRUCTURE, True) if commissioned else (None, None)
+    stream = STREAM if commissioned else Bridge(STRUCTURE, "dense").stream(900, start_ns=START_NS)
+    readings, causes = list(stream.readings()), set()
+    steady, rough = Monitor(STRUCTURE, *commissioning), Monitor(STRUCTURE, *commissioning)
+    for count, reading in enumerate(readings):
+        if count % 29 == 28:
+            rough = restored(rough, commissioning, readings[:count])
+        for expected, verdict in zip(steady.feed(reading), rough.feed(reading), strict=True):
+            assert (gist(verdict), verdict.temperature_c) == (gist(expected), expected.temperature_c)
+            for name, zone in expected.zones.items():
+                assert verdict.zones[name].loss == pytest.approx(zone.loss, abs=(zone.high - zone.low) / 10)
+            for number, mode in expected.modes.items():
+                assert abs(verdict.modes[number].frequency_hz - mode.frequency_hz) < mode.frequency_sd_hz / 3
+            causes |= {finding.cause for finding in verdict.findings}
+    assert causes >= ({Cause.DAMAGE, Cause.AFTER_MOTION, Cause.SENSOR_FAULT} if commissioned else set())
+
+
+def test_the_state_is_small_and_names_its_baseline_and_model():
+    baseline, model = learned(STRUCTURE, True)
+    monitor = Monitor(STRUCTURE, baseline, model)
+    for reading in STREAM.readings():
+        monitor.feed(reading)
+    state = monitor.state()
+    assert len(archive.encode(state)) < 60_000
+    assert (state.examination.baseline, state.examination.model) == (baseline.fingerprint, model.fingerprint)
+    without_model = Monitor(STRUCTURE, baseline, None, state).state().examination
+    assert without_model.model is None
+    assert (without_model.memory.total == state.examination.memory.total).all()
+
+
+def test_torch_gives_the_verdicts_that_numpy_does():
+    baseline, model = learned(STRUCTURE, True)
+    device = chosen_gpu("auto") or "cpu"
+    by_numpy, by_torch = (
+        list(assess(STRUCTURE, baseline, each, STREAM)) for each in (model, model.on(device))
+    )
+    assert list(map(gist, by_torch)) == list(map(gist, by_numpy))
+    assert by_torch[-1].zones["E22"].loss == pytest.approx(by_numpy[-1].zones["E22"].loss, abs=1e-5)
