@@ -12,6 +12,7 @@ from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
+from spanwatch.formats.recordings.options import DEFAULTS, ReadOptions
 from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import assess
@@ -67,17 +68,18 @@ def assess_files(
     paths: Sequence[Path],
     cluster: Cluster,
     separately: bool = False,
+    options: ReadOptions = DEFAULTS,
 ) -> Iterator[Assessed]:
     """A verdict rests on all before it in its stream, so only whole streams can be shared out."""
     if not separately:
-        recordings = streams(paths, structure)
+        recordings = streams(paths, structure, options)
         for stream in recordings:
             if stream.timed or not cluster.is_parallel:
                 yield Assessed(stream.source, stream.timed, assess(structure, baseline, model, stream))
         untimed = cluster.is_parallel and not all(stream.timed for stream in recordings)
         paths = paths if untimed else []
     if paths:
-        work = partial(_assess_alone, structure, baseline, model, separately)
+        work = partial(_assess_alone, structure, baseline, model, separately, options)
         yield from filter(None, cluster.map(work, [path.resolve() for path in paths]))
 
 
@@ -89,9 +91,14 @@ def train_fleet(
 
 
 def _assess_alone(
-    structure: Structure, baseline: Baseline | None, model: Model | None, timed_too: bool, path: Path
+    structure: Structure,
+    baseline: Baseline | None,
+    model: Model | None,
+    timed_too: bool,
+    options: ReadOptions,
+    path: Path,
 ) -> Assessed | None:
-    [stream] = streams([path], structure)
+    [stream] = streams([path], structure, options)
     if stream.timed and not timed_too:
         return None
     return Assessed(stream.source, stream.timed, list(assess(structure, baseline, model, stream)))

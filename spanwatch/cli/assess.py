@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from spanwatch.alerts.wording import verdict
 from spanwatch.cli.common import add_cluster_arguments, print_json, selected
+from spanwatch.cli.recording import add_read_arguments, read_options
 from spanwatch.commissioning.files import load_commissioning
 from spanwatch.errors import InputError
 from spanwatch.fleet import Assessed, Cluster, assess_files
@@ -22,17 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--separately", action="store_true", help="do not join files by their timestamps")
     add_cluster_arguments(parser)
+    add_read_arguments(parser)
     parser.epilog = "With --json every window is printed; without, one a window's length, and each change."
 
 
 def run(args: argparse.Namespace) -> None:
     config, structure = selected(args)
     baseline, model = load_commissioning(config, structure)
-    cluster = Cluster(args.workers, args.scheduler)
+    cluster, options = Cluster(args.workers, args.scheduler), read_options(args)
     if model and not cluster.is_parallel:  # workers use their CPUs
         model = model.on(chosen_gpu(config.device))
     with threadpool_limits(1):
-        for stream in assess_files(structure, baseline, model, args.files, cluster, args.separately):
+        for stream in assess_files(structure, baseline, model, args.files, cluster, args.separately, options):
             if args.json:
                 for assessment in _at_least_one(stream):
                     _print_document(assessment, stream)

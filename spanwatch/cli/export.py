@@ -77,5 +77,5 @@ def _on_grid(structure: Structure, stream: Stream) -> Iterator[Reading]:
 
 
 def _column(name: str) -> str:
-    """Neither a formula nor more than one cell, in a spreadsheet."""
-    return re.sub(r'^[=+@-]|[,;"]', lambda mark: f"%{ord(mark[0]):02X}", name)
+    """Neither a formula nor more than one cell, in a spreadsheet. The readers undo the encoding."""
+    return re.sub(r'^[=+@-]|[,;"]|%(?=[0-9A-Fa-f]{2})', lambda mark: f"%{ord(mark[0]):02X}", name)

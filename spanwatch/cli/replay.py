@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from spanwatch.cli.common import parse_time, print_json, require_simulated, selected
+from spanwatch.cli.recording import add_read_arguments, read_options
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
 from spanwatch.samples import NS, Stream
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--start", metavar="TIME", help="for files without timestamps; default: they end now")
     parser.add_argument("--speed", type=float, help="times real time; default: as fast as is safe")
+    add_read_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -22,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     require_simulated(structure)
     if args.speed is not None and not args.speed > 0:
         raise InputError("--speed must be above 0; 1 is real time")
-    recordings = streams(args.files, structure)
+    recordings = streams(args.files, structure, read_options(args))
     lengths_ns = [0 if stream.timed else _end_ns(stream) for stream in recordings]
     if args.start:
         start_ns = parse_time(args.start)

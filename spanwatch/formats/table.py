@@ -10,7 +10,8 @@ from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels, selection
 from spanwatch.formats.recordings.channel import Channel, blaming
 from spanwatch.formats.recordings.clock import unix_unit
-from spanwatch.formats.recordings.opening import read_channels
+from spanwatch.formats.recordings.opening import read_channels, refuse_garbled, report
+from spanwatch.formats.recordings.options import DEFAULTS, ReadOptions
 from spanwatch.samples import Array
 
 
@@ -25,19 +26,25 @@ class Table:
     temperatures: Array  # °C
 
 
-def read_table(path: str | Path) -> Table:
+def read_table(path: str | Path, options: ReadOptions = DEFAULTS) -> Table:
     """Columns named `temp…` are temperatures. Other numbers are frequencies, but for time and counters."""
     path = Path(path)
     with blaming(path):
-        columns = [column for column in read_channels(path) if not column.unusable]
+        found = read_channels(path, options)
+        refuse_garbled(found)
+        columns = [column for column in found if not column.unusable]
         times = [c for c in columns if c.dates or labels.is_time(c.name, c.unit)]
+        clocks = selection.matching(found, options.time_column) if options.time_column else times
         temperatures = [c for c in columns if selection.is_temperature(c)]
-        frequencies = [c for c in columns if c not in (*times, *temperatures) and not selection.is_counter(c)]
+        frequencies = [
+            c for c in columns if c not in (*times, *clocks, *temperatures) and not selection.is_counter(c)
+        ]
         if not frequencies:
             raise InputError(
                 f"it has no column of frequencies, only {', '.join(c.name for c in columns) or 'text'}"
             )
-        time_ns = _time_ns(max(times, key=lambda column: column.dates)) if times else None
+        time_ns = _time_ns(max(clocks, key=lambda column: column.dates)) if clocks else None
+    report(path, frequencies[0].notes)
     length = frequencies[0].length
     scale, offset = np.array([labels.to_celsius(c.unit) for c in temperatures]).reshape(-1, 2).T
     return Table(
@@ -56,8 +63,8 @@ def _matrix(columns: Sequence[Channel], length: int) -> Array:
 
 def _time_ns(time: Channel) -> Array | None:
     """None for numbers that have no unit and are no Unix times."""
-    if time.date_doubt:
-        raise InputError(time.date_doubt)
+    if time.fault or time.date_doubt:
+        raise InputError(time.fault or time.date_doubt)
     stamps = _matrix([time], time.length)[:, 0]
     if np.isnan(stamps).any():
         raise InputError(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spanwatch.errors import InputError
-from spanwatch.formats.recordings import open_recording, text
+from spanwatch.formats.recordings import ReadOptions, open_recording, text
 
 START = datetime(2026, 3, 25, 14, 0, tzinfo=UTC)
 START_NS = int(START.timestamp()) * 10**9
@@ -186,9 +186,13 @@ def test_the_preamble_may_state_the_start_and_the_unit(read):
     np.testing.assert_allclose(samples, VALUES * 9.80665e-3)
 
 
-def test_units_survive_a_windows_code_page(read):
-    recording, samples = read("time,A1 [mm/s²],A2 [µg]\n" + BODY, encoding="cp1252")
-    assert recording.names == ("A1", "A2")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_refused_until_it_is_given(read, encoding):
+    content = "time,Süd [mm/s²],A2 [µg]\n" + BODY
+    with pytest.raises(InputError, match=f"UTF-8.*--encoding {encoding}"):
+        read(content, encoding)
+    recording, samples = read(content, encoding, options=ReadOptions(encoding=encoding))
+    assert recording.names == ("Süd", "A2")
     np.testing.assert_allclose(samples, VALUES * [1e-3, 9.80665e-6])
 
 

@@ -12,7 +12,7 @@ Row = list[str]
 MISSING = ("", "-", "--", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None")
 SPACES = " "  # as a separator: any run of blanks
 
-_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _JUDGED_LINES = 25
 _JUDGED_CHARACTERS = 400
 _NUMBER = re.compile(r"[+-]?(\d+\.?|\d*[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
@@ -22,7 +22,7 @@ _DATE = (
     r"|(\d\d?\.? [a-z]{3,9}\.?|[a-z]{3,9}\.? \d\d?),? \d{4}"
 )
 _STAMP = re.compile(
-    rf"({_DATE})(,?[T _]+\d[\d:.,]*)?( ?([ap]m|z|utc|[+-][\d:]+))?|\d\d?:\d\d:\d\d([.,:]\d+)?( ?[ap]m)?",
+    rf"({_DATE})(,?[T _]+\d[\d:.,]*)?( ?([ap]m|z|utc|[+-][\d:]+))?|\d\d?:\d\d?:\d\d?([.,:]\d+)?( ?[ap]m)?",
     re.IGNORECASE,
 )
 
@@ -67,5 +67,5 @@ def find_separator(lines: Sequence[str]) -> str:
         "," not in "".join(last) or any(re.match(r"\s*(-0,|-?\d+,0\d)", line) for line in lines)
     ):
         return ";"  # one column
-    present = (s for s in _SEPARATORS if s == SPACES or sum(s in line for line in last) > len(last) / 2)
+    present = (s for s in SEPARATORS if s == SPACES or sum(s in line for line in last) > len(last) / 2)
     return min(present, key=unread)

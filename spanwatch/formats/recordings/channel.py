@@ -1,8 +1,8 @@
 """What the reader of every format returns: channels that are read a slice at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class Channel:
     quantity: str = ""  # what the file declares that it measures, if not acceleration
     unusable: str = ""  # why it cannot be a signal, where the reader knows
     date_doubt: str = ""  # why its dates could be read in two ways
+    fault: str = ""  # why the file must be refused, if this channel is its clock
+    notes: tuple[str, ...] = ()  # what of the file is damaged or doubtful
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
 
     @cached_property
@@ -41,6 +43,14 @@ class Channel:
         """The first values that are present."""
         values = np.asarray(self.read(0, min(self.length, HEAD_ROWS)), float)
         return np.extract(np.isfinite(values), values)
+
+
+def noted(channels: Iterable[Channel], *notes: str) -> list[Channel]:
+    return [replace(channel, notes=channel.notes + notes) for channel in channels]
+
+
+def array_reader(values: Array) -> Read:
+    return lambda start, stop: values[start:stop]
 
 
 def column_readers(read: Read, width: int) -> list[Read]:

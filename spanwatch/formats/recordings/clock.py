@@ -23,6 +23,8 @@ class Clock:
 
 
 def read_clock(time: Channel) -> Clock:
+    if time.fault:
+        raise InputError(f"{time.fault}, or ignore the times with --no-timestamps --fs HZ")
     rows, ticks, breaks, longest_step = _scan(time)
     first = float(time.head[0])
     changes = np.flatnonzero(np.diff(ticks)) + 1

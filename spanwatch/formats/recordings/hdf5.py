@@ -7,11 +7,12 @@ import h5py
 import numpy as np
 
 from spanwatch.formats.recordings.channel import Channel
+from spanwatch.formats.recordings.options import ReadOptions
 from spanwatch.formats.recordings.variables import Variable, channels_of
 from spanwatch.samples import Array
 
 
-def read_channels(path: Path) -> list[Channel]:
+def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     return channels_of([*_walk((), h5py.File(path), {})])  # the file closes with its last dataset
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from itertools import combinations
 from operator import attrgetter
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -15,7 +16,14 @@ from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import NO_VALUES, Channel, blaming, slices
-from spanwatch.formats.recordings.opening import RATE_TOLERANCE, assemble, read_channels
+from spanwatch.formats.recordings.opening import (
+    RATE_TOLERANCE,
+    assemble,
+    read_channels,
+    refuse_garbled,
+    report,
+)
+from spanwatch.formats.recordings.options import DEFAULTS, ReadOptions
 from spanwatch.formats.recordings.recording import Recording
 from spanwatch.samples import NS, Block, Reading, Scalar, Stream
 
@@ -37,12 +45,15 @@ class _Part:
     readings: Callable[[], Iterator[Reading]]
 
 
-def streams(paths: Sequence[str | Path], structure: Structure) -> list[Stream]:
+def streams(
+    paths: Sequence[str | Path], structure: Structure, options: ReadOptions = DEFAULTS
+) -> list[Stream]:
     """One stream for all the recordings with timestamps, then one for each without."""
-    load = lru_cache(_FILES_KEPT_OPEN)(partial(_open_for, structure))
+    load = lru_cache(_FILES_KEPT_OPEN)(partial(_open_for, structure, options))
 
     def part(path: Path) -> _Part:
         recording, sensors = load(path)
+        report(path, recording.notes)
         span = recording.time_ns(0), recording.time_ns(recording.length)
         timed = recording.start_ns is not None
         return _Part(path, timed, *span, sensors, lambda: _readings(*load(path), structure.sample_rate_hz))
@@ -64,13 +75,14 @@ def streams(paths: Sequence[str | Path], structure: Structure) -> list[Stream]:
     return [Stream(source, True, readings), *alone]
 
 
-def _open_for(structure: Structure, path: Path) -> tuple[Recording, Sequence[str]]:
+def _open_for(structure: Structure, options: ReadOptions, path: Path) -> tuple[Recording, Sequence[str]]:
     """A file's recording, and the sensor of each of its channels."""
     ids, rate = structure.sensor_ids, structure.sample_rate_hz
     with blaming(path):
-        found = read_channels(path)
-        matched = {sensor: name for sensor in ids if (name := _channel_of(sensor, found))}
-        recording = assemble(path, found, list(matched.values()), rate)
+        found = read_channels(path, options)
+        refuse_garbled(found)
+        matched = _matched(ids, found)
+        recording = assemble(path, found, list(matched.values()), rate, options.time_column)
         if not matched and (recording.names or len(recording.labels) != len(ids)):
             has = ", ".join(recording.names) if recording.names else f"{len(recording.labels)} without names"
             raise InputError(
@@ -87,20 +99,34 @@ def _open_for(structure: Structure, path: Path) -> tuple[Recording, Sequence[str
     return recording, list(matched) or ids
 
 
-def _channel_of(sensor: str, channels: Sequence[Channel]) -> str | None:
-    """The name of a sensor's channel: its own, or the same but for case, spacing and a unit at the end."""
-
-    def alike(channel: Channel) -> bool:
-        spellings = (labels.words(f"{sensor} {ending}".lower()) for ending in ("", channel.unit))
-        return labels.words(re.sub(r":\d+$", "", channel.name).lower()) in spellings
-
+def _matched(sensors: Sequence[str], channels: Sequence[Channel]) -> dict[str, str]:
+    """The name of each sensor's channel: its own, or else one that is spelt nearly alike."""
     named = [c for c in channels if c.named and c.unusable != NO_VALUES]
-    found = [c for c in named if c.name == sensor] or [c for c in named if alike(c)]
-    if len(found) > 1:
-        raise InputError(f"{found[0].name} and {found[1].name} could both be {sensor}: rename one")
-    if found and labels.measures_something_else(found[0].unit):
-        raise InputError(f"{sensor} is in {found[0].unit}, which is not a unit of acceleration")
-    return found[0].name if found else None
+    exact = {sensor: [c for c in named if _same(sensor, c)] for sensor in sensors}
+    spare = [c for c in named if not any(c in found for found in exact.values())]
+    owners: dict[str, str] = {}
+    for sensor in sensors:
+        match exact[sensor] or [c for c in spare if _alike(sensor, c)]:
+            case [first, second, *_]:
+                raise InputError(f"{first.name} and {second.name} could both be {sensor}: rename one")
+            case [channel] if channel.name in owners:
+                raise InputError(f"{channel.name} could be {owners[channel.name]} or {sensor}: rename it")
+            case [channel] if labels.measures_something_else(channel.unit):
+                raise InputError(f"{sensor} is in {channel.unit}, which is not a unit of acceleration")
+            case [channel]:
+                owners[channel.name] = sensor
+    return {sensor: name for name, sensor in owners.items()}
+
+
+def _same(sensor: str, channel: Channel) -> bool:
+    """`export` percent-encodes the characters that a spreadsheet would misread."""
+    return labels.composed(sensor) in map(labels.composed, (channel.name, unquote(channel.name)))
+
+
+def _alike(sensor: str, channel: Channel) -> bool:
+    """The same but for case, spacing and a unit at the end."""
+    spellings = (labels.words(f"{sensor} {ending}".lower()) for ending in ("", channel.unit))
+    return labels.words(re.sub(r":\d+$", "", channel.name).lower()) in spellings
 
 
 def _overlapping(parts: Sequence[_Part]) -> list[list[_Part]]:

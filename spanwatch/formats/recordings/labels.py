@@ -23,10 +23,9 @@ _RAW_UNIT = re.compile(r"m?v|volts?|counts?|lsb|raw|-|ts|rn")  # what any sensor
 _SPELLINGS = {
     r"[\s^*·.'{}]": "",
     r"−": "-",
-    r"(?<=/s)\ufffd": "2",  # U+FFFD stands for a ², ° or µ that was not saved as UTF-8
-    r"^(\ufffd|deg(rees?)?_?|o)(?=[cf]$)|^\ufffd$": "°",
+    r"^(deg(rees?)?_?|o)(?=[cf]$)": "°",
     r"^(celsius|°celsius)$": "°c",
-    r"μ|\ufffd|micro-?": "u",
+    r"μ|micro-?": "u",
     r"milli-?": "m",
     r"nano": "n",
     r"sec(ond)?s?": "s",
@@ -41,6 +40,10 @@ _COUNTER_NAME = re.compile(
     r"^(n|no|nr|num|number|id|idx|index|row|record|scan|samples?|seq|sequence|frame|packet|unnamed 0)"
     r"( (no|nr|num|number|id|index|count))?$|\bcounter\b"
     r"|^(year|month|day|hour|minute|second|[mun]?sec|[mu]s)$"
+)
+_SENSOR_NAME = re.compile(
+    r"(sensor|channel|chan|ch|node|device|dev|unit|logger|station|axis|imu|tag|mac|address|addr|serial|topic)"
+    r"( (id|name|no|nr|number|index|address|mac|\d+))?"
 )
 _ACCELERATION_NAME = re.compile(r"\b(acc|accl|accel\w*|a ?[xyz])\b")
 _MAGNITUDE_NAME = re.compile(r"\b(abs|absolute|total|resultant|magnitude|norm|rms)\b|^(tg f|a t)$")
@@ -65,9 +68,14 @@ def _plain(unit: str) -> str:
     return unit
 
 
+def composed(name: str) -> str:
+    """One spelling for `ü`, whether it was saved as one code point or as two."""
+    return unicodedata.normalize("NFC", name)
+
+
 def words(name: str) -> str:
     """A name as lower-case words: `SampleTime_2` is `sample time 2`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", composed(name))
     return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced)).lower()
 
 
@@ -129,6 +137,10 @@ def is_temperature(name: str, unit: str) -> bool:
 
 def is_counter(name: str) -> bool:
     return bool(_COUNTER_NAME.search(words(name)))
+
+
+def names_sensor(name: str) -> bool:
+    return bool(_SENSOR_NAME.fullmatch(words(name)))
 
 
 def names_acceleration(name: str) -> bool:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from spanwatch.errors import InputError
+from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.cells import (
     MISSING,
+    SEPARATORS,
     Kind,
     Row,
     commonest_kind,
@@ -17,12 +19,14 @@ from spanwatch.formats.recordings.cells import (
     split,
 )
 from spanwatch.formats.recordings.header import find_header
+from spanwatch.formats.recordings.options import ReadOptions
 
 _JUDGED_ROWS = 25
+_REMEDY = "If it is one table, give --separator and --header-row"
 _REMARKS = re.compile(r"(comment|note|remark|event|marker)s?", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     label: str  # empty without a header
     unit: str
@@ -38,28 +42,41 @@ class Layout:
     columns: tuple[Column, ...]
 
 
-def find_layout(lines: Sequence[str]) -> Layout:
-    separator = find_separator(lines)
-    rows = [split(line, separator) for line in lines]
+def find_layout(lines: Sequence[str], options: ReadOptions, skipped: int = 0) -> Layout:
+    """The table begins below the header row, and below the first `skipped` lines."""
+    skipped = max(skipped, options.header_row or 0)
+    separator = options.separator or _separator(lines[skipped:])
+    rows = [split(line, separator) if i >= skipped else [] for i, line in enumerate(lines)]
     numeric = (row for row in reversed(rows) if any(kind_of(cell) in ("number", "stamp") for cell in row))
     body = list(islice(numeric, 2 * _JUDGED_ROWS))
     if not body:
-        raise InputError("it has no rows of numbers")
+        raise InputError(f"it has no rows of numbers, with {separator!r} as the separator. {_REMEDY}")
     body = body[: (len(body) + 1) // 2]  # in a short file, the upper half may be preamble
     width = Counter(map(len, body)).most_common(1)[0][0]
     kinds = [commonest_kind([row[i] for row in body if i < len(row)]) for i in range(width)]
 
     first = _first_data_row(rows, kinds)
     data = rows[first:]
-    for above in rows[max(first - 2, 0) : first]:  # some loggers leave out the empty cells that end a row
+    for line in lines[max(first - 2, 0) : first]:  # some loggers leave out the empty cells that end a row
+        above = split(line, separator)
         if above and (_REMARKS.fullmatch(above[-1]) or len(above) == max(map(len, data))):
             kinds += ["empty"] * (len(above) - len(kinds))
-    names, units = find_header(lines[:first], kinds, separator)
+    names, units = find_header(lines[:first], kinds, separator, options.header_row)
     columns = []
     for i, kind in enumerate(kinds):
         cells = tuple(row[i] for row in data if i < len(row) and row[i] not in MISSING)
         columns.append(Column(names[i], units[i], commonest_kind(cells) if kind == "empty" else kind, cells))
     return Layout(separator, _decimal_mark(columns), lines[:first], tuple(columns))
+
+
+def _separator(lines: Sequence[str]) -> str:
+    """That of the rows, or of a header such as `time,X,Y` above rows that hold nothing but the time."""
+    separator = find_separator(lines)
+    if lines and separator not in lines[-1]:
+        for other in SEPARATORS[:-1]:
+            if len(names := split(lines[0], other)) > 1 and labels.is_time(*labels.split_label(names[0])):
+                return other
+    return separator
 
 
 def _first_data_row(rows: Sequence[Row], kinds: Sequence[Kind]) -> int:
@@ -82,7 +99,7 @@ def _first_data_row(rows: Sequence[Row], kinds: Sequence[Kind]) -> int:
         begins = is_data(rows[i]) and 2 * sum(map(is_data, following)) > len(following)
         if begins and not _is_header(rows[i], following[1:], kinds):
             return i
-    raise InputError("it has no table of numbers: its rows differ in their number of columns")
+    raise InputError(f"it has no table of numbers: its rows differ in their number of columns. {_REMEDY}")
 
 
 def _is_header(row: Row, below: Sequence[Row], kinds: Sequence[Kind]) -> bool:

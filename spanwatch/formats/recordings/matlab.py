@@ -8,17 +8,18 @@ from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
 
 from spanwatch.formats.recordings.channel import Channel
+from spanwatch.formats.recordings.options import ReadOptions
 from spanwatch.formats.recordings.variables import Variable, channels_of
 
 
-def read_channels(path: Path) -> list[Channel]:
+def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     with path.open("rb") as file:
         if matfile_version(file)[0] < 2:
             contents = loadmat(file, simplify_cells=True)
             return channels_of([*_walk((), {k: v for k, v in contents.items() if not k.startswith("__")})])
     from spanwatch.formats.recordings import hdf5
 
-    return hdf5.read_channels(path)
+    return hdf5.read_channels(path, options)
 
 
 def _walk(path: tuple[str, ...], value: object) -> Iterator[Variable]:

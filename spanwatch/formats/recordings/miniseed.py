@@ -8,6 +8,7 @@ from pymseed import MS3Record, sourceid2nslc
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings.channel import Channel
+from spanwatch.formats.recordings.options import ReadOptions
 from spanwatch.samples import NS, Array
 
 _INDEX = np.dtype([("start_ns", "i8"), ("count", "i8"), ("byte", "i8"), ("bytes", "i8")])
@@ -22,7 +23,7 @@ _INSTRUMENTS = {
 }
 
 
-def read_channels(path: Path) -> list[Channel]:
+def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     """Index the records, which are unpacked only when their samples are read."""
     records = defaultdict(list)
     byte = 0

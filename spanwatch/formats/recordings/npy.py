@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from spanwatch.formats.recordings.channel import Channel
+from spanwatch.formats.recordings.options import ReadOptions
 from spanwatch.formats.recordings.variables import Variable, channels_of
 
 
-def read_channels(path: Path) -> list[Channel]:
+def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     if path.suffix.lower() == ".npz":
         with np.load(path) as archive:
             return channels_of([Variable.of((name,), archive[name]) for name in archive])

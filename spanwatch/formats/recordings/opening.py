@@ -1,5 +1,6 @@
 """From a file of any format to a recording."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,9 +13,12 @@ from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import NO_VALUES, Channel, blaming
 from spanwatch.formats.recordings.clock import Clock, read_clock
+from spanwatch.formats.recordings.options import DEFAULTS, ReadOptions
 from spanwatch.formats.recordings.recording import Recording, Track
-from spanwatch.formats.recordings.selection import LeftOut, is_temperature, select, time_channel
+from spanwatch.formats.recordings.selection import LeftOut, is_temperature, matching, select, time_channel
 from spanwatch.samples import NS
+
+log = logging.getLogger(__name__)
 
 RATE_TOLERANCE = 0.002  # rates that differ by less are the same rate, on another crystal
 
@@ -34,6 +38,7 @@ def open_recording(
     fs: float | None = None,
     channels: Sequence[str] | None = None,
     timestamps: bool = True,
+    options: ReadOptions = DEFAULTS,
 ) -> Recording:
     """Open a file of accelerations.
 
@@ -44,24 +49,44 @@ def open_recording(
         raise InputError(f"the sample rate must be a positive number, not {fs:g}")
     path = Path(path)
     with blaming(path):
-        found = read_channels(path)
-        recording = assemble(path, found, channels, fs, timestamps)
+        found = read_channels(path, options)
+        if not timestamps:
+            found = [replace(channel, fs=None, start_ns=None) for channel in found]
+        if not channels:
+            refuse_garbled(found)
+        recording = assemble(path, found, channels, fs, options.time_column, timestamps)
         if fs and abs(recording.fs / fs - 1) > RATE_TOLERANCE:
             raise InputError(
                 f"its own rate is {recording.fs:g} Hz, not {fs:g} Hz. "
                 "Leave out --fs, or add --no-timestamps if the file is wrong"
             )
+    report(path, recording.notes)
     return recording
 
 
-def read_channels(path: Path) -> list[Channel]:
+def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     if not path.stat().st_size:
         raise InputError("the file is empty")
     reader = next((name for name, suffixes in _READERS.items() if path.suffix.lower() in suffixes), "text")
-    channels: list[Channel] = import_module(f"{__package__}.{reader}").read_channels(path)
+    channels: list[Channel] = import_module(f"{__package__}.{reader}").read_channels(path, options)
     if not any(channel.length for channel in channels):
         raise InputError("it holds no series of numbers")
     return [c if c.length else replace(c, unusable=NO_VALUES) for c in channels]
+
+
+def refuse_garbled(channels: Sequence[Channel]) -> None:
+    """A sensor whose name was not decoded would be lost, and a unit that was not would be ignored."""
+    for label in (text for channel in channels for text in (channel.name, channel.unit)):
+        if "\N{REPLACEMENT CHARACTER}" in label:
+            raise InputError(
+                f"{label!r} has a character that cannot be decoded. Save the file as UTF-8 or, "
+                "if it is text, give its encoding, as in --encoding cp1252"
+            )
+
+
+def report(path: Path, notes: Sequence[str]) -> None:
+    for note in notes:
+        log.warning("%s: %s", path, note)
 
 
 def assemble(
@@ -69,14 +94,19 @@ def assemble(
     found: Sequence[Channel],
     wanted: Sequence[str] | None,
     default_fs: float | None,
+    time_column: str | None,
     timestamps: bool = True,
 ) -> Recording:
     """Put the wanted channels, or else the accelerations, on one time grid."""
-    if not timestamps:
-        found = [replace(channel, fs=None, start_ns=None) for channel in found]
-    chosen, reasons = select(found, wanted)
+    time = matching(found, time_column)[0] if time_column else None
+    chosen, reasons = select(found, wanted, time)
     longest = max(chosen, key=lambda channel: channel.length)
-    time = time_channel([c for c in found if c not in chosen], longest.length) if timestamps else None
+    if not timestamps:
+        time = None
+    elif time is None:
+        time = time_channel([c for c in found if c not in chosen], longest)
+    elif time.length != longest.length:
+        raise InputError(f"{time.name!r} has {time.length} times for {longest.length} samples")
     clock = read_clock(time) if time else Clock(None, None, {})
     fs = clock.fs or longest.fs or default_fs
     if fs is None:
@@ -98,6 +128,7 @@ def assemble(
         left_out=tuple(LeftOut(c.name, reasons[c]) for c in found if c in reasons and c is not time),
         thermometers=tuple(filter(None, thermometers)),
         date_doubt=time.date_doubt if time else "",
+        notes=tuple(dict.fromkeys(note for channel in chosen for note in channel.notes)),
     )
 
 

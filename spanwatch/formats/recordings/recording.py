@@ -42,6 +42,7 @@ class Recording:
     left_out: tuple[LeftOut, ...] = ()
     thermometers: tuple[Recording, ...] = ()  # one channel each, in °C
     date_doubt: str = ""  # why `start_ns` is None although the file has dates
+    notes: tuple[str, ...] = ()  # what of the file is damaged or doubtful
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import TEXT, Channel
+from spanwatch.samples import DAY_S
 
 
 class LeftOut(Struct, frozen=True):
@@ -54,9 +55,9 @@ def with_common_unit(channel: Channel, units: Sequence[str]) -> Channel:
     return replace(channel, unit=units[0])
 
 
-def time_channel(channels: Sequence[Channel], length: int) -> Channel | None:
-    """The best clock for signals of this length: dates, else a time, else a counter to show lost rows."""
-    fitting = [c for c in channels if c.length == length and not c.unusable and len(c.head) > 1]
+def time_channel(channels: Sequence[Channel], signal: Channel) -> Channel | None:
+    """The best clock for a signal: dates, else a time, else a counter to show lost rows."""
+    fitting = [c for c in channels if c.length == signal.length and not c.unusable and len(c.head) > 1]
     times = [c for c in fitting if is_time(c)] or [
         c for c in fitting if is_counter(c) and _steady_step(c) == 1
     ]
@@ -66,18 +67,26 @@ def time_channel(channels: Sequence[Channel], length: int) -> Channel | None:
                 f"{channel.name!r} holds no times that can be read, from {channel.locate(0)} on. "
                 "Write them like 2027-01-31 08:00:00.000, or ignore them with --no-timestamps --fs HZ"
             )
-    return max(times, key=lambda c: (bool(np.ptp(c.head)), c.dates), default=None)
+
+    def merit(time: Channel) -> tuple[bool, ...]:
+        return bool(np.ptp(time.head)), time.dates, bool(time.dates and time.head[0] > DAY_S)
+
+    return max(times, key=merit, default=None)
 
 
 def select(
-    channels: Sequence[Channel], wanted: Sequence[str] | None
+    channels: Sequence[Channel], wanted: Sequence[str] | None, time: Channel | None
 ) -> tuple[list[Channel], dict[Channel, str]]:
     """The accelerations that can be analysed together, and why each other channel is not among them."""
     if wanted:
-        chosen = list(dict.fromkeys(c for pattern in wanted for c in _matching(channels, pattern)))
+        chosen = list(
+            dict.fromkeys(c for pattern in wanted for c in matching(channels, pattern) if c is not time)
+        )
         reasons = {c: "not asked for" for c in channels if c not in chosen}
     else:
-        reasons = _not_accelerations(channels)
+        reasons = _not_accelerations([c for c in channels if c is not time]) | (
+            {time: "the time"} if time else {}
+        )
         chosen = [c for c in channels if c not in reasons]
     if not chosen:
         found = "; ".join(f"{c.name}: {reason}" for c, reason in reasons.items())
@@ -103,12 +112,15 @@ def _refuse_rival_arrays(channels: Sequence[Channel]) -> None:
         )
 
 
-def _matching(channels: Sequence[Channel], pattern: str) -> list[Channel]:
+def matching(channels: Sequence[Channel], pattern: str) -> list[Channel]:
     """The channels with a name, at a position counted from 1, or that fit a pattern such as `Acc*`."""
+    pattern = labels.composed(pattern)
+    fitting = [c for c in channels if fnmatchcase(labels.composed(c.name).casefold(), pattern.casefold())]
     found = (
-        [c for c in channels if c.name == pattern]
+        [c for c in channels if labels.composed(c.name) == pattern]
         or [c for position, c in enumerate(channels, 1) if str(position) == pattern]
-        or [c for c in channels if fnmatchcase(c.name.casefold(), pattern.casefold())]
+        or [c for c in fitting if not (c.unusable or is_time(c))]
+        or fitting
     )
     if not found:
         raise InputError(f"no channel {pattern!r}: it has {', '.join(c.name for c in channels)}")

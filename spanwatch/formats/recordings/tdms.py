@@ -11,10 +11,11 @@ from nptdms import TdmsFile
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import Channel, as_numbers
 from spanwatch.formats.recordings.metadata import stated_in
+from spanwatch.formats.recordings.options import ReadOptions
 from spanwatch.samples import NS, Array
 
 
-def read_channels(path: Path) -> list[Channel]:
+def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     with ExitStack() as opened:
         file = TdmsFile.open(opened.enter_context(path.open("rb")))
         weakref.finalize(file, opened.pop_all().close)

@@ -9,6 +9,7 @@ from pyuff import UFF
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import Channel, round_rate
+from spanwatch.formats.recordings.options import ReadOptions
 from spanwatch.samples import Array
 
 Dataset = dict[str, Any]
@@ -21,7 +22,7 @@ _QUANTITIES = {
 }
 
 
-def read_channels(path: Path) -> list[Channel]:
+def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     file = UFF(str(path))
     datasets = [file.read_sets(i) for i, kind in enumerate(file.get_set_types()) if kind == 58]
     if not datasets:

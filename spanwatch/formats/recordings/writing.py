@@ -13,6 +13,7 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.files import replacing
+from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import slices
 from spanwatch.formats.recordings.spool import Spool
 from spanwatch.samples import NS, Array, Stream
@@ -107,12 +108,21 @@ def _write_mat(file: IO[bytes], grid: _Grid) -> None:
 
     if grid.length * len(grid.sensors) * np.dtype(float).itemsize >= _MAT_BYTES:
         raise InputError("a MAT file holds at most 2 GB: write .npy or .csv")
+    # A name such as `pier_g` would be read as stating its unit, so it is given the true one.
+    names = [f"{sensor} [m/s^2]" if labels.split_label(sensor)[1] else sensor for sensor in grid.sensors]
     variables = {
         "acceleration": grid.accelerations(0, grid.length),
         "fs": grid.fs,
-        "names": np.array(list(grid.sensors), object),
+        "names": np.array(names, object),
         "units": "m/s^2",
-        **{re.sub(r"\W", "_", name): column for name, column in grid.temperature_columns(0, grid.length)},
+        **{_variable_name(name): column for name, column in grid.temperature_columns(0, grid.length)},
         **({"start_time": grid.times(0, 1)[0]} if grid.timed else {}),
     }
     savemat(file, variables, oned_as="column")
+
+
+def _variable_name(name: str) -> str:
+    """MATLAB allows only ASCII letters, digits and `_`. Other letters are written as their code points."""
+    return re.sub(
+        r"\W", lambda mark: f"_{ord(mark[0]):X}" if mark[0].isalnum() else "_", name, flags=re.ASCII
+    )
