@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import open_recording
@@ -51,7 +52,7 @@ def test_stamps_that_stall_and_catch_up(read):
     assert (recording.fs, len(samples)) == (100, 20000)
 
 
-@pytest.mark.parametrize("packet", [4, 10])
+@pytest.mark.parametrize("packet", [2, 4, 10, 15, 25, 250])
 def test_stamps_taken_as_packets_arrive(read, packet):
     rows = np.arange(12000)
     recording, samples = read(rows // packet * packet / 100 + rows % packet * 2e-5)
@@ -69,6 +70,84 @@ def test_every_sample_keeps_its_place_whatever_rows_are_lost(read, seed):
     recording, samples = read(UNIX_S + rows / fs, values[rows])
     assert recording.fs == fs
     np.testing.assert_array_equal(samples, values)
+
+
+def vibration(length, seed=0):
+    """A mode at a twentieth of the rate, which unlike white noise shows where samples are missing."""
+    return lfilter(
+        [1], [1, -2 * 0.99 * np.cos(np.pi / 10), 0.99**2], np.random.default_rng(seed).normal(size=length)
+    )
+
+
+def without(values, rows):
+    kept = np.full(rows[-1] + 1, np.nan)
+    kept[rows] = values[rows]
+    return kept
+
+
+@pytest.mark.parametrize("jitter", [0, 0.05])
+@pytest.mark.parametrize("fs", [50, 100, 128, 1000])
+@pytest.mark.parametrize(("lost", "of"), [(1, 10), (1, 3), (2, 5), (1, 16), (3, 8), (10, 20), (10, 40)])
+def test_a_regular_loss_of_rows_is_gaps(read, lost, of, fs, jitter):
+    values, rows = vibration(6000), np.flatnonzero(np.arange(6000) % of < of - lost)
+    stamps = (rows + jitter * np.random.default_rng(1).normal(size=len(rows))) / fs
+    recording, samples = read(stamps, values[rows])
+    assert recording.fs == pytest.approx(fs, rel=2e-3 * jitter + 1e-9)
+    np.testing.assert_array_equal(samples, without(values, rows))
+
+
+@pytest.mark.parametrize(("fs", "tick"), [(90, 0.01), (60, 0.01), (800, 0.001), (512, 0.001), (50, 1 / 64)])
+def test_stamps_of_a_coarse_clock_are_no_loss_of_rows(read, fs, tick):
+    recording, samples = read(np.arange(6000) / fs // tick * tick, vibration(6000))
+    assert (recording.fs, len(samples), recording.notes) == (fs, 6000, ())
+
+
+def test_where_the_signal_cannot_tell_loss_from_rounding_the_rate_does_or_the_doubt_is_said(read):
+    rows = np.flatnonzero(np.arange(6000) % 10 < 9)
+    assert read(rows / 50)[0].fs == 50  # no clock ticks in 0.02 s
+    assert "taken to be rounded" in read(rows / 100)[0].notes[0]
+    for fs, length in [(100, 5999), (90, 5400)]:
+        recording, samples = read(rows / 100, fs=fs)
+        assert (recording.fs, len(samples), recording.notes) == (fs, length, ())
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("inner_s", [0, 2e-5, 2e-3])
+@pytest.mark.parametrize("packet", [10, 25, 120])
+def test_late_packets_open_no_gaps_and_lost_ones_do(read, packet, inner_s, seed):
+    rng, values = np.random.default_rng(seed), vibration(12000, seed)
+    rows = np.flatnonzero(~np.isin(np.arange(12000) // packet, [20, 50, 51]))
+    late = rng.exponential(0.06, 12000 // packet)
+    recording, samples = read(
+        (rows // packet + late[rows // packet]) * packet / 50 + rows % packet * inner_s, values[rows]
+    )
+    assert recording.fs == pytest.approx(50, rel=1e-3)
+    np.testing.assert_array_equal(samples, without(values, rows))
+
+
+def test_packets_of_any_size(read):
+    ends = np.cumsum(np.random.default_rng(0).integers(10, 40, 400))
+    rows = np.arange(ends[-1])
+    end = ends[np.searchsorted(ends, rows, side="right")]
+    recording, samples = read(UNIX_S + (end - 1) / 50 - (end - 1 - rows) * 2e-5)
+    assert (recording.fs, len(samples)) == (50, len(rows))
+    assert recording.start_ns == pytest.approx(UNIX_S * 10**9, abs=10**6, rel=0)
+
+
+@pytest.mark.parametrize(("burst", "every"), [(256, 1024), (2000, 9000), (600, 60000)])
+def test_bursts_with_pauses_are_not_packets(read, burst, every):
+    rows = (every * np.arange(12)[:, None] + np.arange(burst)).ravel()
+    values = vibration(rows[-1] + 1)
+    recording, samples = read(rows / 1000, values[rows])
+    assert recording.fs == 1000
+    np.testing.assert_array_equal(samples, without(values, rows))
+
+
+def test_a_pause_among_stamps_in_whole_seconds(read):
+    rows = np.r_[10:3017, 5031:9000]
+    recording, samples = read(UNIX_S + rows // 50)
+    assert (recording.fs, recording.start_ns) == (50, UNIX_S * 10**9 + 200_000_000)
+    np.testing.assert_array_equal(np.flatnonzero(np.isfinite(samples)), rows - 10)
 
 
 def test_a_gap_may_be_longer_than_the_data(read):

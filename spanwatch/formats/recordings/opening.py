@@ -107,7 +107,7 @@ def assemble(
         time = time_channel([c for c in found if c not in chosen], longest)
     elif time.length != longest.length:
         raise InputError(f"{time.name!r} has {time.length} times for {longest.length} samples")
-    clock = read_clock(time) if time else Clock(None, None, {})
+    clock = read_clock(time, chosen, default_fs or longest.fs) if time else Clock(None, None, {})
     fs = clock.fs or longest.fs or default_fs
     if fs is None:
         hint = f", or put the unit of {time.name!r} in its name, as in 'time [ms]'" if time else ""
@@ -128,7 +128,7 @@ def assemble(
         left_out=tuple(LeftOut(c.name, reasons[c]) for c in found if c in reasons and c is not time),
         thermometers=tuple(filter(None, thermometers)),
         date_doubt=time.date_doubt if time else "",
-        notes=tuple(dict.fromkeys(note for channel in chosen for note in channel.notes)),
+        notes=tuple(dict.fromkeys(note for channel in chosen for note in channel.notes)) + clock.notes,
     )
 
 
