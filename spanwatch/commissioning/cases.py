@@ -8,6 +8,7 @@ import pandas as pd
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
+from spanwatch.formats.columns import read_columns
 from spanwatch.formats.recordings import streams
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import Array
@@ -49,25 +50,18 @@ def _read(path: Path, structure: Structure, label: str, numbers: list[str]) -> t
         raise InputError(
             "a zone and a sensor have the same name, so no table can tell them apart: rename one"
         )
-    try:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True).rename(
-            columns=str.strip
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as a CSV table: {error}") from error
     columns = [label, *zones, *numbers]
-    if missing := [name for name in columns if name not in table]:
-        raise InputError(
-            f"{path} has no column {missing[0]}; it needs {', '.join(columns)}, with commas between"
-        )
+    rows = read_columns(path, columns)
+    table = pd.DataFrame(list(rows.values()), columns=columns)
     if table.empty:
         raise InputError(f"{path} has no rows; list the cases under its header")
     for name in columns[1:]:
-        table[name] = pd.to_numeric(table[name], errors="coerce").astype(float)
+        with_points = table[name].str.replace(",", ".")
+        table[name] = pd.to_numeric(with_points, errors="coerce").astype(float)
         sound = table[name].between(0, 1) if name in zones else np.isfinite(table[name])
         if not sound.all():
             wanted = "the fraction of stiffness lost, from 0 to 1" if name in zones else "a number"
-            raise InputError(f"{path}, line {sound.argmin() + 2}: {name} must be {wanted}")
+            raise InputError(f"{path}, line {list(rows)[sound.argmin()]}: {name} must be {wanted}")
     return table, table[zones].to_numpy()
 
 
