@@ -1,12 +1,16 @@
 """Recordings as a structure's streams, and streams as recordings."""
 
+import json
+
 import numpy as np
 import pytest
 
-from spanwatch.config import Sensor, Structure
+from spanwatch.cli import main
+from spanwatch.config import Sensor, Structure, load_config
 from spanwatch.errors import InputError
-from spanwatch.formats.recordings import streams, write_recording
+from spanwatch.formats.recordings import ReadOptions, streams, write_recording
 from spanwatch.samples import NS, Block, Scalar, Stream
+from spanwatch.store.store import Store
 
 UNIX_S = 1_798_761_600
 VALUES = np.random.default_rng(0).normal(size=(7000, 3)).round(6)
@@ -148,3 +152,59 @@ def test_what_is_written_reads_back(tmp_path, suffix, timed):
 def test_a_file_that_cannot_be_written_is_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         write_recording(tmp_path / name, BRIDGE, Stream("test", False, lambda: iter(())))
+
+
+def bridge_with(*sensors):
+    return Structure("bridge", 50.0, tuple(Sensor(name, float(i)) for i, name in enumerate(sensors)))
+
+
+def first_values(stream):
+    return {
+        r.sensor: r.values[0]
+        for r in stream.readings()
+        if r.quantity == "acceleration" and r.start_ns % (60 * NS) == 0
+    }
+
+
+@pytest.mark.parametrize(
+    ("sensor", "column"), [("Süd", "Su\u0308d"), ("Su\u0308d", "Süd"), ("Süd", "SU\u0308D")]
+)
+def test_a_name_survives_unicode_normalisation(csv, sensor, column):
+    path = csv("a.csv", {"Nord": VALUES[:99, 0], column: VALUES[:99, 1]})
+    assert first_values(*streams([path], bridge_with("Nord", sensor))) == {
+        "Nord": VALUES[0, 0],
+        sensor: VALUES[0, 1],
+    }
+
+
+def test_a_sensor_is_not_lost_to_another_encoding(csv):
+    path = csv("a.csv", {"Nord": VALUES[:99, 0], "Süd": VALUES[:99, 1]})
+    path.write_text(path.read_text(), "cp1252")
+    with pytest.raises(InputError, match="--encoding cp1252"):
+        streams([path], bridge_with("Nord", "Süd"))
+    (stream,) = streams([path], bridge_with("Nord", "Süd"), ReadOptions(encoding="cp1252"))
+    assert first_values(stream) == {"Nord": VALUES[0, 0], "Süd": VALUES[0, 1]}
+
+
+def test_a_channel_serves_one_sensor_only(csv):
+    bridge = bridge_with("A1", "A-1")
+    assert list(first_values(*streams([csv("a.csv", {"A1": VALUES[:99, 0]})], bridge))) == ["A1"]
+    with pytest.raises(InputError, match="a_1 could be A1 or A-1"):
+        streams([csv("a.csv", {"a_1": VALUES[:99, 0]})], bridge)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".mat"])
+def test_what_is_exported_reads_back_under_any_name(tmp_path, suffix):
+    names = ['A 1,"é"', "=B;1", "C%2C", "C,", "pier_g", "D [mm]", "北", "7", "x=1: y"]
+    sensors = ", ".join(f"{{ id = {json.dumps(name)}, x_m = {i} }}" for i, name in enumerate(names))
+    config = tmp_path / "config.toml"
+    config.write_text(f'[[structures]]\nname = "bridge"\nsample_rate_hz = 50\nsensors = [{sensors}]\n')
+    values = np.random.default_rng(0).normal(size=(len(names), 500)).astype(np.float32)
+    with Store(load_config(config).state_dir) as store:
+        store.journal.append(
+            ("bridge", Block(n, UNIX_S * NS, 50.0, x)) for n, x in zip(names, values, strict=True)
+        )
+    period = ["--from", str(UNIX_S), "--to", str(UNIX_S + 10)]
+    assert main(["export", "-c", str(config), *period, "--out", str(tmp_path / f"a{suffix}")]) == 0
+    (stream,) = streams([tmp_path / f"a{suffix}"], load_config(config).structures[0])
+    assert first_values(stream) == pytest.approx(dict(zip(names, values[:, 0], strict=True)))

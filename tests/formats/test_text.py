@@ -78,6 +78,14 @@ SAME_AS_CLEAN = {
     "comments among the rows": CLEAN.replace("\n1.00,", "\n# truck, northbound\n1.00,") + "# stopped\n",
     "typographic minus": CLEAN.replace("-", "−"),
     "last line cut off": CLEAN + "3.00,0.1",
+    "comments after semicolons": ";Title, logger\n;Headers, time,A1,A2\n"
+    + BODY
+    + "; stopped: battery, low\n",
+    "a commented header": ";time, A1, A2\n" + BODY,
+    "a setting between the header and the rows": "time A1 A2\nGAIN = 2\n" + BODY.replace(",", " "),
+    "a checksum": "time,A1,A2,crc\n" + "".join(f"{row},0x{i * 7 % 64:02X}\n" for i, row in enumerate(ROWS)),
+    "a state that seldom changes": "time,A1,A2,state\n"
+    + "".join(f"{row},{'ok' if i % 20 else 'sync'}\n" for i, row in enumerate(ROWS)),
 }
 
 
@@ -134,6 +142,9 @@ UNNAMED = {
     "title": "Test of the north span\n" + UNTIMED,
     "title from a spreadsheet": "Report,\n,\n" + UNTIMED,
     "title of two words": "# North span\n\n" + UNTIMED.replace(",", "\t"),
+    "settings of as many words as columns": "Made by hand\nNPTS= 300\n" + UNTIMED.replace(",", " "),
+    "a count and a step first": "300 0.01\n" + UNTIMED.replace(",", " "),
+    "a count first": "300\n" + BODY,
     "channels as rows": "".join(",".join(map(str, row)) + "\n" for row in VALUES.T),
 }
 
@@ -227,6 +238,9 @@ REFUSED = {
     r"different sensors": "time,sensor,value\n" + "".join(f"{t},A{k},0.5\n" for t in SECONDS for k in (1, 2)),
     r"'time' holds no times that can be read": "time,A1\n" + "00:01.5,0.3\n" * 9,
     r"states no sample rate": UNTIMED,
+    r"no values for A1, A2": "time,A1,A2\n" + "".join(f"{t}\n" for t in SECONDS),
+    r"more than one table: lines 2 to 21": "x\n" + "1.5\n" * 20 + CLEAN,
+    r"line 2 has numbers that run together": " 1.000 2.000\n 3.000-4.000\n" * 9,
 }
 
 
@@ -246,3 +260,141 @@ def test_values_and_line_numbers_do_not_depend_on_the_pieces(read, monkeypatch):
     np.testing.assert_allclose(read(SAME_AS_CLEAN["empty rows"])[1], VALUES)
     with pytest.raises(InputError, match="line 250 has 'x'"):
         read(with_line(250, "2.48,x,1"))
+
+
+@pytest.mark.parametrize(
+    ("label", "ids", "rows_in_turn"),
+    [
+        ("address", ["AA:01", "BB:02"], 1),
+        ("", ["north", "south", "east"], 1),
+        ("source", ["left", "right"], 25),
+        ("addr", ["80", "81"], 50),
+        ("id", ["1", "2", "3"], 5),
+        ("quelle", ["7", "9"], 1),
+    ],
+)
+def test_devices_that_take_turns_are_not_one_device(read, label, ids, rows_in_turn):
+    rows = (f"{ids[i // rows_in_turn % len(ids)]},{row}\n" for i, row in enumerate(ROWS))
+    with pytest.raises(InputError, match="rows belong to different sensors"):
+        read(f"{label},time,A1,A2\n" + "".join(rows))
+
+
+def test_quiet_channels_in_counts_are_not_taken_for_ids(read):
+    counts = np.rint(VALUES)
+    _, samples = read("ch1,sensor 2\n" + "".join(f"{a:.0f},{b:.0f}\n" for a, b in counts), fs=100)
+    np.testing.assert_array_equal(samples, counts)
+
+
+SMOOTH = np.convolve(np.random.default_rng(1).normal(size=2410), np.hanning(11), "valid")
+
+
+def lines_of(table):
+    return "".join(" ".join(f"{value:.5f}" for value in row) + "\n" for row in table)
+
+
+@pytest.mark.parametrize("width", [2, 5, 8])
+def test_samples_wrapped_across_a_line_are_not_channels(read, width):
+    with pytest.raises(InputError, match=f"each line holds {width} consecutive samples"):
+        read("dt = 0.01\n" + lines_of(SMOOTH.reshape(-1, width)))
+
+
+@pytest.mark.parametrize("shape", [[1, 1, 1], [0.9, 1, 0.9], [1, -1]])
+def test_channels_that_move_together_are_not_wrapped_samples(read, shape):
+    table = np.outer(SMOOTH, shape) + 0.01 * np.random.default_rng(2).normal(size=(2400, len(shape)))
+    np.testing.assert_allclose(read(lines_of(table), fs=100)[1], table, atol=1e-5)
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t"])
+def test_the_stamps_of_a_serial_monitor_are_the_time(read, separator):
+    lines = (f"{m:%H:%M:%S.%f}"[:-3] + f" -> {a},{b}\n" for m, (a, b) in zip(MOMENTS, VALUES, strict=True))
+    content = "13:59:59.000 -> Starting\n13:59:59.500 -> A1,A2\n" + "".join(lines)
+    recording, samples = read(content.replace(",", separator))
+    assert (recording.names, recording.fs) == (("A1", "A2"), 100)
+    np.testing.assert_allclose(samples, VALUES)
+
+
+def test_milliseconds_after_a_colon_need_no_padding(read):
+    stamps = (f"2026-3-25 14:0:{m.second}:{m.microsecond // 1000}" for m in MOMENTS)
+    recording, _ = read(
+        "time,A1\n" + "".join(f"{t},{a}\n" for t, a in zip(stamps, VALUES[:, 0], strict=True))
+    )
+    assert (recording.fs, recording.start_ns, recording.length) == (100, START_NS, 300)
+
+
+def test_a_bad_date_matters_only_if_the_times_are_used(read):
+    content = "time,A1\n" + "".join(f"{m.isoformat()},0.5\n" for m in MOMENTS).replace("00:01.01", "00:71.01")
+    with pytest.raises(InputError, match=r"line 103 has .*--no-timestamps"):
+        read(content)
+    assert read(content, timestamps=False, fs=100)[0].length == 300
+
+
+FIXED = "time,A1\n" + "".join(f"{t:.2f},{a:.4e}\n" for t, a in zip(SECONDS, VALUES[:, 0], strict=True))
+
+
+@pytest.mark.parametrize(
+    "ending", ["3.0", "3.00,", "3.00,-", "3.00,1.23", "3.00,1.2345e", "3.00,1.2345e-0", "3.00,1.2\0\0\0"]
+)
+def test_a_line_that_is_cut_off_is_left_out_with_a_warning(read, caplog, ending):
+    _, samples = read(FIXED + ending)
+    np.testing.assert_allclose(samples, VALUES[:, :1], rtol=1e-4)
+    assert "302" in caplog.text
+
+
+def test_zero_bytes_in_the_middle_leave_a_gap_and_a_warning(read):
+    recording, samples = read(with_line(102, "1.00,0.1\0\0\0\x005,2"))
+    assert np.flatnonzero(np.isnan(samples[:, 0])).tolist() == [100]
+    assert "from line 102" in recording.notes[0]
+
+
+def test_the_unit_of_one_channel_is_not_that_of_all(read):
+    recording, samples = read(f"Channel: A1\nUnit: mm/s2\nChannel: A2\nUnit: g\n{CLEAN}")
+    np.testing.assert_allclose(samples, VALUES)
+    assert "several units" in recording.notes[0]
+
+
+def test_a_title_in_another_encoding_does_no_harm_but_a_unit_does(read):
+    assert read("Brücke Süd\n" + CLEAN, "cp1252")[0].names == ("A1", "A2")
+    for content in ("Units: µg\n" + CLEAN, "time,A1,A2\ns,g,µg\n" + BODY, "time,A1,A2\ns,µg,µg\n" + BODY):
+        with pytest.raises(InputError, match="--encoding"):
+            read(content, "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "names"),
+    [
+        (CLEAN.replace(",", "~"), {"separator": "~"}, ("A1", "A2")),
+        ("time,A1,A2\nclock,north,south\n" + BODY, {"header_row": 1}, ("A1", "A2")),
+        ("time,A1,A2\n[s],[m/s2],[m/s2]\n" + BODY, {"header_row": 1}, ("A1", "A2")),
+        ("1.5\n" * 1200 + CLEAN, {"header_row": 1201}, ("A1", "A2")),
+        ("0,101,102\n" + BODY, {"header_row": 1}, ("101", "102")),
+        ("North span test\n" + BODY.replace(",", " "), {"header_row": 0}, None),
+        (
+            "time,t,A1,A2\n" + "".join(f"{i // 7},{row}\n" for i, row in enumerate(ROWS)),
+            {"time_column": "t"},
+            ("A1", "A2"),
+        ),
+        ("acc clock,A1,A2\n" + BODY, {"time_column": "1"}, ("A1", "A2")),
+    ],
+    ids=range(8),
+)
+def test_options_say_what_the_file_does_not(read, content, options, names):
+    recording, samples = read(content, options=ReadOptions(**options))
+    assert (recording.names, recording.fs) == (names, 100)
+    np.testing.assert_allclose(samples, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"separator": ";"}, "no rows of numbers, with ';' as the separator"),
+        ({"separator": "::"}, "one character"),
+        ({"header_row": 1}, "line 1 has 1 name"),
+        ({"header_row": -1}, "line number from 1"),
+        ({"header_row": 999}, "no rows of numbers"),
+        ({"time_column": "clock"}, "no channel 'clock'"),
+        ({"encoding": "klingon"}, "no encoding"),
+    ],
+)
+def test_an_option_that_does_not_fit_is_refused(read, options, cause):
+    with pytest.raises(InputError, match=cause):
+        read("Title\n" + CLEAN, options=ReadOptions(**options))

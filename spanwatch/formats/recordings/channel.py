@@ -13,6 +13,7 @@ from spanwatch.samples import Array
 
 CHUNK_ROWS = 2**15
 HEAD_ROWS = 2**12
+MOST_MISSING = 1000  # samples for each one that is present; more than that comes of a wrong clock
 TEXT = "it holds text"  # reasons for `Channel.unusable` that others act on
 NO_VALUES = "it has no values"
 
@@ -34,6 +35,7 @@ class Channel:
     quantity: str = ""  # what the file declares that it measures, if not acceleration
     unusable: str = ""  # why it cannot be a signal, where the reader knows
     date_doubt: str = ""  # why its dates could be read in two ways
+    part: str = ""  # the group, cell or segment that holds it, where others hold one of the same name
     fault: str = ""  # why the file must be refused, if this channel is its clock
     notes: tuple[str, ...] = ()  # what of the file is damaged or doubtful
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
@@ -47,6 +49,11 @@ class Channel:
 
 def noted(channels: Iterable[Channel], *notes: str) -> list[Channel]:
     return [replace(channel, notes=channel.notes + notes) for channel in channels]
+
+
+def shortfall(name: str, present: int, stated: int) -> tuple[str, ...]:
+    """The note, if any is due, for a series whose header states its length."""
+    return (f"{name} is cut short: it has {present} of its {stated} samples",) if present < stated else ()
 
 
 def array_reader(values: Array) -> Read:

@@ -9,7 +9,7 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import CHUNK_ROWS, Channel, round_rate, slices
+from spanwatch.formats.recordings.channel import CHUNK_ROWS, MOST_MISSING, Channel, round_rate, slices
 from spanwatch.formats.recordings.pace import SHORTEST_BURST_ROWS, Pace, Witness, pace_of
 from spanwatch.samples import DAY_S, Array
 
@@ -184,7 +184,10 @@ def _check_gaps(time: Channel, breaks: Array, missing: Array, run_lengths: Array
     if missing.sum() <= time.length:
         return
     widest = int(missing.argmax())
-    if run_lengths[widest : widest + 2].min() < SHORTEST_BURST_ROWS or missing.sum() > 1000 * time.length:
+    if (
+        run_lengths[widest : widest + 2].min() < SHORTEST_BURST_ROWS
+        or missing.sum() > MOST_MISSING * time.length
+    ):
         row = breaks[widest]
         raise InputError(
             f"time jumps from {_quote(time, row - 1)} to {_quote(time, row)}, "

@@ -13,12 +13,16 @@ from spanwatch.samples import Array
 
 
 def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
-    return channels_of([*_walk((), h5py.File(path), {})])  # the file closes with its last dataset
+    return channels_of([*_walk((), h5py.File(path), ())])  # the file closes with its last dataset
 
 
-def _walk(path: tuple[str, ...], node: h5py.HLObject, inherited: Mapping[str, object]) -> Iterator[Variable]:
-    own = {key: value for key, value in node.attrs.items() if not key.isupper()}  # capitals are HDF5's own
-    attributes = {key: value for key, value in inherited.items() if key not in own} | own
+def _walk(
+    path: tuple[str, ...], node: h5py.HLObject, inherited: tuple[Mapping[str, object], ...], cell: int = 0
+) -> Iterator[Variable]:
+    own = dict(node.attrs)
+    if "CLASS" in own:  # in a dimension scale or a table, NAME is the library's own
+        own.pop("NAME", None)
+    attributes = (*inherited, own)
     if isinstance(node, h5py.Group):
         for name, child in node.items():
             if child is not None and not name.startswith("#"):  # MATLAB's store for the contents of cells
@@ -28,16 +32,18 @@ def _walk(path: tuple[str, ...], node: h5py.HLObject, inherited: Mapping[str, ob
     elif own.get("MATLAB_class") == b"char":
         yield Variable.of(path, _matlab_texts(node))
     elif own.get("MATLAB_class") == b"cell":
-        cells = [node.file[reference] for reference in node[()].flat]
-        if all(cell.attrs.get("MATLAB_class") == b"char" for cell in cells):
-            yield Variable.of(path, [_matlab_texts(cell)[0] for cell in cells])
+        items = [node.file[reference] for reference in node[()].flat]
+        if all(item.attrs.get("MATLAB_class") == b"char" for item in items):
+            yield Variable.of(path, [_matlab_texts(item)[0] for item in items])
         else:
-            for number, cell in enumerate(cells, 1):
-                yield from _walk((*path[:-1], f"{path[-1]}{number}"), cell, inherited)
+            for number, item in enumerate(items, 1):
+                yield from _walk((*path[:-1], f"{path[-1]}{number}"), item, inherited, number)
     elif {"scale_factor", "add_offset", "_FillValue"} & own.keys():
-        yield Variable(path, node.shape, node.dtype, lambda index: _unpack(node[index], own), attributes)
+        yield Variable(
+            path, node.shape, node.dtype, lambda index: _unpack(node[index], own), attributes, cell
+        )
     else:
-        yield Variable(path, node.shape, node.dtype, node.__getitem__, attributes)
+        yield Variable(path, node.shape, node.dtype, node.__getitem__, attributes, cell)
 
 
 def _matlab_texts(characters: h5py.Dataset) -> list[str]:

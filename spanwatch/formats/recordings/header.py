@@ -59,8 +59,7 @@ def _names_and_units(fitting: Sequence[Row], needed: int, blank: Row) -> tuple[R
 
 
 def _units(row: Row) -> Row:
-    """A unit that could not be decoded is kept, so that it is refused rather than ignored."""
-    return [u if labels.is_unit(u) or "\N{REPLACEMENT CHARACTER}" in u else "" for u in map(_bare, row)]
+    return [unit if labels.may_be_unit(unit) else "" for unit in map(_bare, row)]
 
 
 def _cells(line: str, kinds: Sequence[Kind], separator: str) -> Row:

@@ -25,6 +25,7 @@ from spanwatch.formats.recordings.opening import (
 )
 from spanwatch.formats.recordings.options import DEFAULTS, ReadOptions
 from spanwatch.formats.recordings.recording import Recording
+from spanwatch.formats.recordings.runs import join_runs
 from spanwatch.samples import NS, Block, Reading, Scalar, Stream
 
 _BLOCK_S = 20
@@ -79,7 +80,7 @@ def _open_for(structure: Structure, options: ReadOptions, path: Path) -> tuple[R
     """A file's recording, and the sensor of each of its channels."""
     ids, rate = structure.sensor_ids, structure.sample_rate_hz
     with blaming(path):
-        found = read_channels(path, options)
+        found = join_runs(read_channels(path, options))
         refuse_garbled(found)
         matched = _matched(ids, found)
         recording = assemble(path, found, list(matched.values()), rate, options.time_column)
@@ -120,7 +121,7 @@ def _matched(sensors: Sequence[str], channels: Sequence[Channel]) -> dict[str, s
 
 def _same(sensor: str, channel: Channel) -> bool:
     """`export` percent-encodes the characters that a spreadsheet would misread."""
-    return labels.composed(sensor) in map(labels.composed, (channel.name, unquote(channel.name)))
+    return labels.composed(sensor) == labels.composed(unquote(channel.name))
 
 
 def _alike(sensor: str, channel: Channel) -> bool:

@@ -43,7 +43,10 @@ _COUNTER_NAME = re.compile(
 )
 _SENSOR_NAME = re.compile(
     r"(sensor|channel|chan|ch|node|device|dev|unit|logger|station|axis|imu|tag|mac|address|addr|serial|topic)"
-    r"( (id|name|no|nr|number|index|address|mac|\d+))?"
+    r"( (id|name|no|nr|number|index|address|mac))?"
+)
+_RUN_NAME = re.compile(
+    r"\b(run|setup|set|test|trial|meas|measurement|record|recording|segment|session|event|shot|day|cell) \d+"
 )
 _ACCELERATION_NAME = re.compile(r"\b(acc|accl|accel\w*|a ?[xyz])\b")
 _MAGNITUDE_NAME = re.compile(r"\b(abs|absolute|total|resultant|magnitude|norm|rms)\b|^(tg f|a t)$")
@@ -83,6 +86,11 @@ def is_unit(text: str) -> bool:
     return bool(
         acceleration_scale(text) or _RAW_UNIT.fullmatch(_plain(text)) or measures_something_else(text)
     )
+
+
+def may_be_unit(text: str) -> bool:
+    """A unit that could not be decoded counts, so that it is refused rather than ignored."""
+    return is_unit(text) or "\N{REPLACEMENT CHARACTER}" in text
 
 
 def measures_something_else(unit: str) -> bool:
@@ -141,6 +149,12 @@ def is_counter(name: str) -> bool:
 
 def names_sensor(name: str) -> bool:
     return bool(_SENSOR_NAME.fullmatch(words(name)))
+
+
+def run_in(name: str) -> str:
+    """The words by which a name numbers a run, such as `run 2` in `acc_run2`, if it has any."""
+    found = _RUN_NAME.search(words(name))
+    return found[0] if found else ""
 
 
 def names_acceleration(name: str) -> bool:

@@ -22,7 +22,7 @@ def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     return hdf5.read_channels(path, options)
 
 
-def _walk(path: tuple[str, ...], value: object) -> Iterator[Variable]:
+def _walk(path: tuple[str, ...], value: object, cell: int = 0) -> Iterator[Variable]:
     """The arrays in structs and cells, however deep."""
     if isinstance(value, dict):
         for name, item in value.items():
@@ -32,6 +32,6 @@ def _walk(path: tuple[str, ...], value: object) -> Iterator[Variable]:
             yield Variable.of(path, list(value))
         else:
             for number, item in enumerate(value, 1):
-                yield from _walk((*path[:-1], f"{path[-1]}{number}"), item)
+                yield from _walk((*path[:-1], f"{path[-1]}{number}"), item, number)
     else:
-        yield Variable.of(path, value)
+        yield Variable.of(path, value, cell)

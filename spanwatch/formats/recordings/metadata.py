@@ -1,7 +1,7 @@
 """Rate, start, names and units, from the variables, attributes or preamble that people put them in."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,12 +12,16 @@ from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import as_numbers, round_rate
 from spanwatch.formats.recordings.clock import unix_ns, unix_unit
 
+Entries = Mapping[str, object] | Iterable[tuple[str, object]]
+
 # Keys are matched in lower case, without spaces or punctuation.
 _RATE = r"(fs|sr|sps|srate|rate|odr|fsamp|(samp|sample|sampling|data|scan|output)(rate|freq|frequency))(hz)?"
 _INTERVAL = r"(dt|deltat|deltax|timestep|wfincrement|(sample|sampling)(interval|period))s?"
 _START = r"(t0|start|starttime|startdate|timestart|wfstarttime)(utc|s|ns)?"
-_NAMES = r"(channel|chan|ch|column|sensor)?(names?|labels?)|channels|columns|sensors"
+_NAMES = r"(channel|chan|ch|column|sensor|signal)?(names?|labels?)|channels|columns|sensors"
 _UNITS = r"(channel|eng|engineering)?units?(string)?"
+
+_SAME_RATE = 0.02  # an interval that is rounded to two digits is off by up to about this much
 
 _NUMBER_ENTRY = r'([^\d,;:=\t]+)[\s,;:="]+(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?) *(\w*)'
 _TEXT_ENTRY = r'([^,;:=\t]+)[,;:=\t][\s,;"]*([^,;"\t]+?)[\s,;"]*'
@@ -29,38 +33,63 @@ class Stated:
     start_ns: int | None
     names: tuple[str, ...]
     units: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
 
-def stated_in(entries: Mapping[str, object]) -> Stated:
-    """What the entries state. Of two that state the same thing, the later holds."""
+def stated_in(*layers: Entries) -> Stated:
+    """What the layers state, from the file's entries to the channel's own, which overrule them."""
+    stated = [
+        _stated_in_layer([*(layer.items() if isinstance(layer, Mapping) else layer)]) for layer in layers
+    ][::-1]
+    return Stated(
+        next((layer.fs for layer in stated if layer.fs), None),
+        next((layer.start_ns for layer in stated if layer.start_ns), None),
+        next((layer.names for layer in stated if layer.names), ()),
+        next((layer.units for layer in stated if layer.units), ()),
+        tuple(note for layer in stated for note in layer.notes),
+    )
+
+
+def _stated_in_layer(entries: Sequence[tuple[str, object]]) -> Stated:
+    """Rates or units that contradict one another belong to different channels, so none is taken for all."""
 
     def find(pattern: str) -> list[object]:
-        keys = (key for key in reversed(list(entries)) if re.fullmatch(pattern, _compact(key)))
-        return [entries[key] for key in keys]
+        return [value for key, value in reversed(entries) if re.fullmatch(pattern, _compact(key))]
 
-    rates = [
-        *map(_positive, find(_RATE)),
-        *(round_rate(1 / dt) for dt in map(_positive, find(_INTERVAL)) if dt),
-    ]
+    intervals = filter(None, map(_positive, find(_INTERVAL)))
+    rates = [*filter(None, map(_positive, find(_RATE))), *(round_rate(1 / dt) for dt in intervals)]
+    units = list(dict.fromkeys(filter(any, map(_texts, find(_UNITS)))))
+    notes = []
+    if rates and max(rates) / min(rates) - 1 > _SAME_RATE:
+        notes.append(f"it states rates of {min(rates):g} and {max(rates):g} Hz, and neither is taken")
+        rates = []
+    if len(units) > 1:
+        shown = ", ".join(unit for stated in units for unit in stated)
+        notes.append(
+            f"it states several units ({shown}) but not of which channel, so values stay as they are"
+        )
+        units = []
     return Stated(
-        next(filter(None, rates), None),
+        next(iter(rates), None),
         next(filter(None, map(_instant_ns, find(_START))), None),
         next(filter(None, map(_texts, find(_NAMES))), ()),
-        next(filter(None, map(_texts, find(_UNITS))), ()),
+        next(iter(units), ()),
+        tuple(notes),
     )
 
 
 def stated_in_preamble(lines: Sequence[str]) -> Stated:
     """What lines such as `Sample rate (Hz);100`, `# dt = 5 ms` and `Units: g` state."""
-    entries: dict[str, object] = {}
+    entries: list[tuple[str, object]] = []
     for line in lines:
         for key, number, unit in re.findall(_NUMBER_ENTRY, line):
             name, key_unit = labels.split_label(key.strip('"#% '))
             unit = unit or key_unit
             scale = 1e3 if unit.lower() == "khz" else labels.seconds_per_tick("", unit) or 1.0
-            entries[name] = float(number.replace(",", ".")) * scale
-        if (text := re.fullmatch(_TEXT_ENTRY, line)) and (_iso_seconds(text[2]) or labels.is_unit(text[2])):
-            entries[text[1]] = text[2]
+            entries.append((name, float(number.replace(",", ".")) * scale))
+        text = re.fullmatch(_TEXT_ENTRY, line.lstrip(";"))
+        if text and (_iso_seconds(text[2]) or labels.may_be_unit(text[2])):
+            entries.append((text[1], text[2]))
     return stated_in(entries)
 
 

@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +12,16 @@ from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import NO_VALUES, Channel, blaming
 from spanwatch.formats.recordings.clock import Clock, read_clock
+from spanwatch.formats.recordings.detection import read_any
 from spanwatch.formats.recordings.options import DEFAULTS, ReadOptions
 from spanwatch.formats.recordings.recording import Recording, Track
+from spanwatch.formats.recordings.runs import join_runs
 from spanwatch.formats.recordings.selection import LeftOut, is_temperature, matching, select, time_channel
 from spanwatch.samples import NS
 
 log = logging.getLogger(__name__)
 
 RATE_TOLERANCE = 0.002  # rates that differ by less are the same rate, on another crystal
-
-_READERS = {  # the module with `read_channels(path)`; anything else is taken for text
-    "npy": (".npy", ".npz"),
-    "matlab": (".mat",),
-    "hdf5": (".h5", ".hdf5", ".hdf", ".he5", ".nc"),
-    "tdms": (".tdms",),
-    "uff": (".uff", ".unv", ".uff58", ".uf"),
-    "miniseed": (".mseed", ".miniseed", ".mseed3", ".ms", ".msd", ".seed"),
-}
 
 
 def open_recording(
@@ -54,6 +46,8 @@ def open_recording(
             found = [replace(channel, fs=None, start_ns=None) for channel in found]
         if not channels:
             refuse_garbled(found)
+        if not any("/" in pattern for pattern in channels or ()):  # as in 'Run 2/*', which asks for one run
+            found = join_runs(found)
         recording = assemble(path, found, channels, fs, options.time_column, timestamps)
         if fs and abs(recording.fs / fs - 1) > RATE_TOLERANCE:
             raise InputError(
@@ -67,8 +61,7 @@ def open_recording(
 def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     if not path.stat().st_size:
         raise InputError("the file is empty")
-    reader = next((name for name, suffixes in _READERS.items() if path.suffix.lower() in suffixes), "text")
-    channels: list[Channel] = import_module(f"{__package__}.{reader}").read_channels(path, options)
+    channels = read_any(path, options)
     if not any(channel.length for channel in channels):
         raise InputError("it holds no series of numbers")
     return [c if c.length else replace(c, unusable=NO_VALUES) for c in channels]
@@ -128,7 +121,7 @@ def assemble(
         left_out=tuple(LeftOut(c.name, reasons[c]) for c in found if c in reasons and c is not time),
         thermometers=tuple(filter(None, thermometers)),
         date_doubt=time.date_doubt if time else "",
-        notes=tuple(dict.fromkeys(note for channel in chosen for note in channel.notes)) + clock.notes,
+        notes=tuple(dict.fromkeys(note for channel in found for note in channel.notes)) + clock.notes,
     )
 
 

@@ -1,6 +1,7 @@
 """Refuses text that looks like a table with a column for each sensor, but is something else."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -13,7 +14,9 @@ from spanwatch.formats.recordings.layout import Column, Layout
 from spanwatch.samples import Array
 
 _TABLE_ROWS = 10  # a header may have a few rows of gains or limits, but more rows of numbers are a table
-_MOST_TURNS = 8  # a longer cycle of numbers is a counter, such as one of four bits
+_FEWEST_TURNS = 4  # a remark or a state may come back once or twice, but a device keeps coming back
+_MOST_DEVICES = 32  # as many as one RS-485 line carries; more values are something like a checksum
+_LONGEST_CYCLE = 8  # a longer cycle of numbers is a counter, such as one of four bits
 _FEWEST_ROWS = 100  # a mean square of this many values is known to about 15 %
 _SMOOTHER = 0.6  # which puts this ratio of two of them some three standard errors below 1
 _RUN_TOGETHER = re.compile(r"-?\d*\.\d+(e[+-]\d+)?-\d*\.\d+", re.IGNORECASE)
@@ -49,24 +52,25 @@ def refuse_long_form(columns: Sequence[Column]) -> None:
         if _tells_sensors_apart(column):
             raise InputError(
                 f"its rows belong to different sensors, by the column {column.label or position!r}. "
-                "Give each sensor a column or a file of its own"
+                "Give each sensor a column or a file of its own, or delete the column if it is no id"
             )
 
 
 def _tells_sensors_apart(column: Column) -> bool:
     """Whether a few values take turns in a column, and either its name or their pattern says why."""
-    cells, values = column.cells, set(column.cells)
-    if not 1 < len(values) < len(cells) / 2 or column.kind == "stamp":
+    cells, uses = column.cells, Counter(column.cells)
+    fractional = column.kind == "number" and re.search(r"[.,]\d*[1-9]", " ".join(uses))
+    if not 1 < len(uses) < len(cells) / 2 or column.kind == "stamp" or fractional:
         return False
-    if column.kind == "number" and re.search(r"[.,]\d*[1-9]", " ".join(values)):
-        return False
-    changes = len(list(groupby(cells)))
-    if (column.kind == "text" and changes > len(cells) / 3) or labels.names_sensor(column.label):
+    if labels.names_sensor(column.label):
         return True
-    if labels.words(column.label) == "id":
-        return len(values) <= _MOST_TURNS
-    cycles = len(values) <= _MOST_TURNS and cells[len(values) :] == cells[: -len(values)]
-    return cycles and len(cells) >= _FEWEST_ROWS and not labels.is_counter(column.label)
+    turns = len(list(groupby(cells))) / len(uses)
+    if turns < _FEWEST_TURNS or min(uses.values()) < max(uses.values()) / 2:
+        return False
+    if column.kind == "text" or labels.words(column.label) == "id":
+        return len(uses) <= _MOST_DEVICES
+    in_order = cells[len(uses) :] == cells[: -len(uses)]
+    return in_order and len(uses) <= _LONGEST_CYCLE and not labels.is_counter(column.label)
 
 
 def refuse_wrapped(values: Array) -> None:

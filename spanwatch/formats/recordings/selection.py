@@ -11,8 +11,11 @@ from msgspec import Struct
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import TEXT, Channel
+from spanwatch.formats.recordings.channel import HEAD_ROWS, TEXT, Channel
+from spanwatch.formats.recordings.runs import refuse_separate_runs
 from spanwatch.samples import DAY_S
+
+_SAME_RATE = 1e-6  # relative; single precision, in which formats keep rates, is good to 1e-7
 
 
 class LeftOut(Struct, frozen=True):
@@ -69,7 +72,12 @@ def time_channel(channels: Sequence[Channel], signal: Channel) -> Channel | None
             )
 
     def merit(time: Channel) -> tuple[bool, ...]:
-        return bool(np.ptp(time.head)), time.dates, bool(time.dates and time.head[0] > DAY_S)
+        return (
+            time.part == signal.part,
+            bool(np.ptp(time.head)),
+            time.dates,
+            bool(time.dates and time.head[0] > DAY_S),
+        )
 
     return max(times, key=merit, default=None)
 
@@ -93,12 +101,13 @@ def select(
         raise InputError(
             f"no accelerations in it ({found}). To read a channel anyway, give it with --channels"
         )
-    misfits = _misfits(chosen)
+    misfits = _misfits(chosen, [c for c in channels if c not in chosen and is_time(c)])
     if wanted and misfits:
         channel, reason = next(iter(misfits.items()))
         raise InputError(f"{channel.name} cannot be read with the other channels: {reason}")
     chosen = [c for c in chosen if c not in misfits]
     if not wanted:
+        refuse_separate_runs(chosen)
         _refuse_rival_arrays(chosen)
     return chosen, reasons | misfits
 
@@ -164,17 +173,28 @@ def _objection(channel: Channel) -> str:
     return ""
 
 
-def _misfits(channels: Sequence[Channel]) -> dict[Channel, str]:
-    """The channels that lack the commonest rate, or are too short to belong with the others."""
+def _misfits(channels: Sequence[Channel], times: Sequence[Channel]) -> dict[Channel, str]:
+    """The channels that lack the commonest rate, or whose length says that they do not belong."""
     samples_at: Counter[float | None] = Counter()
     for channel in channels:
         samples_at[channel.fs] += channel.length
     fs = samples_at.most_common(1)[0][0]
-    longest = max(c.length for c in channels if c.fs == fs)
-    return {
-        c: f"its rate is {f'{c.fs:g} Hz' if c.fs else 'not stated'}, unlike theirs"
-        if c.fs != fs
-        else f"it has {c.length} samples beside {longest}"
+    reasons = {
+        c: f"its rate is {f'{c.fs:.8g} Hz' if c.fs else 'not stated'}, unlike theirs"
         for c in channels
-        if c.fs != fs or (c.start_ns is None and c.length < longest / 2)
+        if not _has_rate(c, fs)
     }
+    longest = max(c.length for c in channels if c not in reasons)
+    with_own_time = {time.length for time in times} - {longest}
+    return {
+        c: f"it has {c.length} samples beside {longest}"
+        for c in channels
+        if c.start_ns is None and (c.length < longest / 2 or c.length in with_own_time)
+    } | reasons
+
+
+def _has_rate(channel: Channel, fs: float | None) -> bool:
+    """Rates are the same if they differ only by rounding, or by under half a sample in the whole channel."""
+    if channel.fs is None or fs is None:
+        return channel.fs == fs
+    return abs(channel.fs / fs - 1) <= max(_SAME_RATE, 0.5 / max(channel.length, HEAD_ROWS))

@@ -225,6 +225,7 @@ def _channels(layout: Layout, spool: Spool, faults: dict[Column, str]) -> list[C
             dates=dates,
             unusable=TEXT if column.kind == "text" else NO_VALUES if empty else "",
             date_doubt=DateStyle.of(column.cells).doubt if dates else "",
+            notes=stated.notes,
             fault=faults.get(column, ""),
             locate=lambda row: f"line {lines(row, row + 1)[0]:.0f}",
         )

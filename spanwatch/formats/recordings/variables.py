@@ -1,8 +1,9 @@
 """Channels in files that hold named arrays: NumPy, MATLAB and HDF5."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,13 @@ class Variable:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     fetch: Callable[[Any], Array]  # the part at a NumPy index
-    attributes: Mapping[str, object] = field(default_factory=dict)  # its groups', then its own
+    attributes: tuple[Mapping[str, object], ...] = ()  # its groups', then its own
+    cell: int = 0  # its number, if it is an item of a cell array
 
     @classmethod
-    def of(cls, path: tuple[str, ...], value: object) -> Variable:
+    def of(cls, path: tuple[str, ...], value: object, cell: int = 0) -> Variable:
         array = np.asarray(value)
-        return cls(path, array.shape, array.dtype, array.__getitem__)
+        return cls(path, array.shape, array.dtype, array.__getitem__, cell=cell)
 
     @property
     def is_series(self) -> bool:
@@ -40,23 +42,57 @@ def channels_of(variables: Sequence[Variable]) -> list[Channel]:
     """The series among the variables, described by their attributes and the scalars and texts nearby."""
     series = [part for variable in variables if variable.is_series for part in _fields(variable)]
     notes = [v for v in variables if not v.is_series and 0 < np.prod(v.shape) <= _LONGEST_NOTE]
-    # A note applies within its own group, and everywhere if that group holds no series.
-    scopes = {note.path: [v for v in series if _within(v, note)] or series for note in notes}
+    homes = dict.fromkeys(note.path[:-1] for note in notes)
+    scopes = {home: _described_from(home, series) for home in homes}
     endings = Counter(variable.path[-1:] for variable in series)
     channels = []
     for variable in series:
-        near = sorted((n for n in notes if variable in scopes[n.path]), key=lambda note: len(note.path))
-        entries = {note.path[-1]: note.fetch(()) for note in near}
-        label = "/".join(variable.path if endings[variable.path[-1:]] > 1 else variable.path[-1:])
-        own = stated_in({n.path[-1]: entries[n.path[-1]] for n in near if scopes[n.path] == [variable]})
-        if len(own.names) == 1 and len(series) > 1:
-            label = own.names[0]
-        channels += _columns(variable, label, stated_in(entries | {**variable.attributes}), len(series) == 1)
+        near = [note for note in notes if variable in scopes[note.path[:-1]]]
+        # The fewer series a note describes, the more it counts.
+        reaches = sorted({len(scopes[note.path[:-1]]) for note in near}, reverse=True)
+        layers = [
+            [(note.path[-1], note.fetch(())) for note in near if len(scopes[note.path[:-1]]) == reach]
+            for reach in reaches
+        ]
+        repeated = endings[variable.path[-1:]] > 1
+        label = "/".join(variable.path if repeated else variable.path[-1:])
+        part = _part(variable, repeated)
+        if len(series) > 1 and reaches[-1:] == [1] and len(names := stated_in(layers[-1]).names) == 1:
+            label, part = names[0], ""
+        stated = stated_in(*layers, *variable.attributes)
+        columns = _columns(variable, label, stated, len(series) == 1, part)
+        channels += [replace(column, part=part, notes=stated.notes) for column in columns]
     return channels
 
 
-def _within(variable: Variable, note: Variable) -> bool:
-    return variable.path[: len(note.path) - 1] == note.path[:-1]
+def _described_from(home: tuple[str, ...], series: Sequence[Variable]) -> set[Variable]:
+    """The series that the notes in a group describe.
+
+    They are those in it, or else those in the nearest group around it that has any. Of these, a group such
+    as `Channel_3_Header` or `acc_info` describes only its namesake, `Channel_3_Data` or `acc`.
+    """
+    for depth in range(len(home), -1, -1):
+        if within := {v for v in series if v.path[:depth] == home[:depth] and len(v.path) > depth}:
+            if depth == len(home):
+                return within
+            return {v for v in within if _is_namesake(home[depth], v.path[depth])} or within
+    return set()
+
+
+def _is_namesake(header: str, array: str) -> bool:
+    numbers = re.findall(r"\d+", header)
+    return numbers == re.findall(r"\d+", array) and (bool(numbers) or header.startswith(f"{array}_"))
+
+
+def _part(variable: Variable, repeated: bool) -> str:
+    """What tells an array from others of its kind: its cell, its group, or a name such as `run2`."""
+    if variable.cell:
+        return f"cell {variable.cell}"
+    if repeated:
+        return "/".join(variable.path[:-1])
+    name = "".join(variable.path[-1:])
+    is_matrix = np.prod(variable.shape) > max(variable.shape)
+    return labels.run_in(name) or (name if is_matrix and name[-1:].isdigit() else "")
 
 
 def _fields(variable: Variable) -> Iterator[Variable]:
@@ -76,7 +112,7 @@ def _fields(variable: Variable) -> Iterator[Variable]:
     return (part for part in parts if part.dtype.kind in "fiucM")
 
 
-def _columns(variable: Variable, label: str, stated: Stated, alone: bool) -> list[Channel]:
+def _columns(variable: Variable, label: str, stated: Stated, alone: bool, part: str) -> list[Channel]:
     """The channels of one array. Time runs along its longest axis."""
     length = max(variable.shape)
     width = int(np.prod(variable.shape)) // length
@@ -93,6 +129,7 @@ def _columns(variable: Variable, label: str, stated: Stated, alone: bool) -> lis
     for i, column in enumerate(column_readers(read, width)):
         if names:
             name, unit = labels.split_label(names[i])
+            name = f"{part}/{name}" if part else name
         elif label and width == 1:
             name, unit = label, own_unit
         else:
