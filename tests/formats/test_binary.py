@@ -406,13 +406,15 @@ def test_a_seismometer_is_left_out_only_beside_accelerometers(tmp_path):
 
 
 @pytest.mark.parametrize("version", [2, 3])
-@pytest.mark.parametrize("damage", ["cut", "header", "samples"])
+@pytest.mark.parametrize("damage", ["cut", "header", "samples", "one bit"])
 def test_damaged_miniseed_gives_its_whole_records_and_a_warning(tmp_path, caplog, version, damage):
     save_miniseed(path := tmp_path / "a.mseed", version=version)
     content = bytearray(path.read_bytes())
     start = content.index(b"MS\x03", 2000) if version == 3 else 2048
     if damage == "cut":
         del content[-20:]
+    elif damage == "one bit":
+        content[start + 203] ^= 0x10
     else:
         start += 200 * (damage == "samples")
         content[start : start + 100] = bytes(100)

@@ -125,6 +125,13 @@ def test_late_packets_open_no_gaps_and_lost_ones_do(read, packet, inner_s, seed)
     np.testing.assert_array_equal(samples, without(values, rows))
 
 
+def test_packets_that_are_very_late_come_with_a_warning(read):
+    packet, late = np.arange(6000) // 25, np.random.default_rng(0).exponential(0.3, 240)
+    recording, _ = read(np.maximum.accumulate((packet + late[packet]) / 2) + np.arange(6000) * 1e-6)
+    assert recording.fs == pytest.approx(50, rel=2e-3)
+    assert "may be missed" in recording.notes[0]
+
+
 def test_packets_of_any_size(read):
     ends = np.cumsum(np.random.default_rng(0).integers(10, 40, 400))
     rows = np.arange(ends[-1])

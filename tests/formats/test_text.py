@@ -1,10 +1,12 @@
 """Text files as people and loggers save them."""
 
+from argparse import ArgumentParser
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
 
+from spanwatch.cli.recording import add_recording_arguments, chosen_recording
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import ReadOptions, open_recording, text
 
@@ -238,6 +240,8 @@ REFUSED = {
     r"different sensors": "time,sensor,value\n" + "".join(f"{t},A{k},0.5\n" for t in SECONDS for k in (1, 2)),
     r"'time' holds no times that can be read": "time,A1\n" + "00:01.5,0.3\n" * 9,
     r"states no sample rate": UNTIMED,
+    r"rates of 50 and 100 Hz.*--fs": "Rate: 50\nRate: 100\n" + UNTIMED,
+    r"JSON or XML, not a table": '{"t": 1.5, "z": [1, 2, 3]}\n' * 9,
     r"no values for A1, A2": "time,A1,A2\n" + "".join(f"{t}\n" for t in SECONDS),
     r"more than one table: lines 2 to 21": "x\n" + "1.5\n" * 20 + CLEAN,
     r"line 2 has numbers that run together": " 1.000 2.000\n 3.000-4.000\n" * 9,
@@ -296,6 +300,9 @@ def lines_of(table):
 def test_samples_wrapped_across_a_line_are_not_channels(read, width):
     with pytest.raises(InputError, match=f"each line holds {width} consecutive samples"):
         read("dt = 0.01\n" + lines_of(SMOOTH.reshape(-1, width)))
+    header = " ".join(["time", *(f"s{i}" for i in range(width))])
+    with pytest.raises(InputError, match=f"each line holds {width} consecutive samples"):
+        read(f"{header}\n" + lines_of(np.c_[np.arange(2400 / width) / 10, SMOOTH.reshape(-1, width)]))
 
 
 @pytest.mark.parametrize("shape", [[1, 1, 1], [0.9, 1, 0.9], [1, -1]])
@@ -352,6 +359,11 @@ def test_the_unit_of_one_channel_is_not_that_of_all(read):
     assert "several units" in recording.notes[0]
 
 
+def test_times_that_contradict_the_stated_rate_hold_with_a_warning(read):
+    recording, _ = read("Sample rate: 128 Hz\n" + CLEAN)
+    assert (recording.fs, "states 128 Hz" in recording.notes[0]) == (100, True)
+
+
 def test_a_title_in_another_encoding_does_no_harm_but_a_unit_does(read):
     assert read("Brücke Süd\n" + CLEAN, "cp1252")[0].names == ("A1", "A2")
     for content in ("Units: µg\n" + CLEAN, "time,A1,A2\ns,g,µg\n" + BODY, "time,A1,A2\ns,µg,µg\n" + BODY):
@@ -398,3 +410,11 @@ def test_options_say_what_the_file_does_not(read, content, options, names):
 def test_an_option_that_does_not_fit_is_refused(read, options, cause):
     with pytest.raises(InputError, match=cause):
         read("Title\n" + CLEAN, options=ReadOptions(**options))
+
+
+def test_the_command_line_passes_the_options_on(tmp_path):
+    (tmp_path / "a.txt").write_text("clock\tSüd\tA2\nx\ty\tz\n" + BODY.replace(",", "\t"), "cp1252")
+    add_recording_arguments(parser := ArgumentParser())
+    options = "--separator tab --header-row 1 --time-column clock --encoding cp1252"
+    recording = chosen_recording(parser.parse_args([str(tmp_path / "a.txt"), *options.split()]))
+    assert (recording.names, recording.fs, recording.left_out) == (("Süd", "A2"), 100, ())

@@ -14,6 +14,7 @@ from spanwatch.samples import Array
 CHUNK_ROWS = 2**15
 HEAD_ROWS = 2**12
 MOST_MISSING = 1000  # samples for each one that is present; more than that comes of a wrong clock
+ROUNDED_RATE = 0.02  # relative; a step that is stated to two digits is off by about this much
 TEXT = "it holds text"  # reasons for `Channel.unusable` that others act on
 NO_VALUES = "it has no values"
 

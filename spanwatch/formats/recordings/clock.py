@@ -66,7 +66,10 @@ def read_clock(time: Channel, signals: Sequence[Channel], stated_fs: float | Non
         first += fit.offsets[0] + max(pace.packets.lag - fit.period, 0)
     start_ns = unix_ns(first * unit_s) if unit_s and not time.date_doubt else None
     gaps = dict(zip(breaks.tolist(), missing.astype(int).tolist(), strict=True))
-    return Clock(fs, start_ns, gaps, (pace.doubt,) if pace.doubt else ())
+    doubts = [pace.doubt]
+    if pace.packets and np.abs(fit.residuals).max() > packet_rows * fit.period / 2:
+        doubts.append("its packets were stamped so unevenly that a lost one may be missed or miscounted")
+    return Clock(fs, start_ns, gaps, tuple(filter(None, doubts)))
 
 
 def unix_ns(seconds: float) -> int | None:
@@ -120,7 +123,7 @@ def _scan(time: Channel, pace: Pace) -> tuple[Array, Array, Array]:
         steps = np.diff(ticks)
         wrong = np.flatnonzero(steps < -longest_step if pace.loose else steps <= 0)
         if len(wrong):
-            row, how = rows[wrong[0]], "goes back" if steps[wrong[0]] else "repeats"
+            row, how = int(rows[wrong[0]]), "goes back" if steps[wrong[0]] else "repeats"
             raise InputError(f"time {how} from {_quote(time, row)} to {_quote(time, row + 1)}. {_REMEDY}")
         long = np.flatnonzero(steps > longest_step)
         if pace.packets:

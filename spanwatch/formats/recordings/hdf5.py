@@ -53,4 +53,4 @@ def _matlab_texts(characters: h5py.Dataset) -> list[str]:
 def _unpack(stored: Array, attributes: Mapping[str, Array]) -> Array:
     """Values that are packed by NetCDF's convention."""
     values = stored * attributes.get("scale_factor", 1.0) + attributes.get("add_offset", 0.0)
-    return np.where(stored == attributes.get("_FillValue", np.nan), np.nan, values)
+    return np.asarray(np.where(stored == attributes.get("_FillValue", np.nan), np.nan, values))

@@ -176,4 +176,4 @@ def _temperatures(thermometer: Recording) -> Iterator[Reading]:
             yield Scalar(
                 thermometer.labels[0], "temperature", thermometer.time_ns(done + row), float(chunk[row, 0])
             )
-        done, last_minute = done + len(chunk), minutes.max(initial=last_minute)
+        done, last_minute = done + len(chunk), int(minutes.max(initial=last_minute))

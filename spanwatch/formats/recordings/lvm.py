@@ -45,25 +45,27 @@ def _channels(segment: Segment, has_times: bool) -> Iterator[Channel]:
     names = [name for name in segment["Channel names"] if name != "Comment"]
     if sum(name != _TIME for name in names) != segment["Channels"]:
         raise InputError(f"its header states {segment['Channels']} channels, but names {', '.join(names)}")
+    one_rate = len({step for step in segment.get("Delta_X", ()) if step > 0}) <= 1
     for column, name in enumerate(names):
         values = segment["data"][:, column]
         channel = Channel(name, len(values), array_reader(values))
-        if name == _TIME:
-            yield replace(channel, unit="s")
-        else:
+        if name != _TIME:
             yield _described(channel, segment, column - has_times)
+        elif one_rate:  # or else these times are not those of every channel
+            yield replace(channel, unit="s")
 
 
 def _described(channel: Channel, segment: Segment, position: int) -> Channel:
     def entry(key: str) -> Any:
         return next(iter(segment.get(key, ())[position:]), "")
 
-    step = entry("Delta_X") or 1  # which is what LabVIEW writes for a signal without timing
+    step = entry("Delta_X") or 0
+    timed = step > 0 and step != 1  # LabVIEW writes 1 for a signal without timing
     start = f"{entry('Date').replace('/', '-')} {entry('Time')}"
     return replace(
         channel,
         unit=entry("Y_Unit_Label"),
-        fs=round_rate(1 / step, _STEP_ERROR_S / step) if step != 1 else None,
-        start_ns=stated_in({"start": start}).start_ns if step != 1 else None,
+        fs=round_rate(1 / step, _STEP_ERROR_S / step) if timed else None,
+        start_ns=stated_in({"start": start}).start_ns if timed else None,
         unusable="" if entry("X_Dimension") in ("Time", "") else "it is a spectrum, not a time history",
     )

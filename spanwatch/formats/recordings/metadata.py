@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import as_numbers, round_rate
+from spanwatch.formats.recordings.channel import ROUNDED_RATE, as_numbers, round_rate
 from spanwatch.formats.recordings.clock import unix_ns, unix_unit
 
 Entries = Mapping[str, object] | Iterable[tuple[str, object]]
@@ -20,8 +20,6 @@ _INTERVAL = r"(dt|deltat|deltax|timestep|wfincrement|(sample|sampling)(interval|
 _START = r"(t0|start|starttime|startdate|timestart|wfstarttime)(utc|s|ns)?"
 _NAMES = r"(channel|chan|ch|column|sensor|signal)?(names?|labels?)|channels|columns|sensors"
 _UNITS = r"(channel|eng|engineering)?units?(string)?"
-
-_SAME_RATE = 0.02  # an interval that is rounded to two digits is off by up to about this much
 
 _NUMBER_ENTRY = r'([^\d,;:=\t]+)[\s,;:="]+(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?) *(\w*)'
 _TEXT_ENTRY = r'([^,;:=\t]+)[,;:=\t][\s,;"]*([^,;"\t]+?)[\s,;"]*'
@@ -60,7 +58,7 @@ def _stated_in_layer(entries: Sequence[tuple[str, object]]) -> Stated:
     rates = [*filter(None, map(_positive, find(_RATE))), *(round_rate(1 / dt) for dt in intervals)]
     units = list(dict.fromkeys(filter(any, map(_texts, find(_UNITS)))))
     notes = []
-    if rates and max(rates) / min(rates) - 1 > _SAME_RATE:
+    if rates and max(rates) / min(rates) - 1 > ROUNDED_RATE:
         notes.append(f"it states rates of {min(rates):g} and {max(rates):g} Hz, and neither is taken")
         rates = []
     if len(units) > 1:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from pymseed import MiniSEEDError, MS3Record, sourceid2nslc
+from pymseed import MiniSEEDError, MS3Record, get_error_messages, sourceid2nslc
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings.channel import Channel, noted, round_rate
@@ -87,15 +87,22 @@ def _channel(path: Path, source: str, index: Array) -> Channel:
         with path.open("rb") as file:
             for i in np.flatnonzero((starts < stop) & (stops > start)):
                 file.seek(index["byte"][i])
-                try:
-                    record = MS3Record.parse(file.read(index["bytes"][i]), unpack_data=True)
-                except MiniSEEDError:
+                samples = _unpacked(file.read(index["bytes"][i]))
+                if samples is None:
                     warn_once(int(index["byte"][i]))
                     continue
                 first, last = max(start, starts[i]), min(stop, stops[i])
-                values[first - start : last - start] = record.np_datasamples[
-                    first - starts[i] : last - starts[i]
-                ]
+                values[first - start : last - start] = samples[first - starts[i] : last - starts[i]]
         return values
 
     return Channel(name, int(stops.max()), read, True, "counts", fs, int(index["start_ns"][0]))
+
+
+def _unpacked(content: bytes) -> Array | None:
+    """A record's samples, unless they are damaged. Of a failed Steim check, libmseed only warns."""
+    try:
+        record = MS3Record.parse(content, unpack_data=True)
+    except MiniSEEDError:
+        return None
+    failed = any("integrity check" in message for message in get_error_messages())
+    return None if failed else np.array(record.np_datasamples)

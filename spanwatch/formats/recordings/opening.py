@@ -10,7 +10,7 @@ import numpy as np
 
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import NO_VALUES, Channel, blaming
+from spanwatch.formats.recordings.channel import NO_VALUES, ROUNDED_RATE, Channel, blaming
 from spanwatch.formats.recordings.clock import Clock, read_clock
 from spanwatch.formats.recordings.detection import read_any
 from spanwatch.formats.recordings.options import DEFAULTS, ReadOptions
@@ -102,9 +102,12 @@ def assemble(
         raise InputError(f"{time.name!r} has {time.length} times for {longest.length} samples")
     clock = read_clock(time, chosen, default_fs or longest.fs) if time else Clock(None, None, {})
     fs = clock.fs or longest.fs or default_fs
+    notes = [*dict.fromkeys(note for channel in found for note in channel.notes), *clock.notes]
+    if clock.fs and longest.fs and abs(clock.fs / longest.fs - 1) > ROUNDED_RATE:
+        notes.append(f"it states {longest.fs:g} Hz, but its times give {clock.fs:g} Hz, which is taken")
     if fs is None:
         hint = f", or put the unit of {time.name!r} in its name, as in 'time [ms]'" if time else ""
-        raise InputError(f"it states no sample rate: give it with --fs HZ{hint}")
+        raise InputError("; ".join([*notes, f"it states no sample rate: give it with --fs HZ{hint}"]))
     earliest = min((c.start_ns for c in chosen if c.start_ns is not None), default=None)
 
     def delay(channel: Channel) -> int:
@@ -121,7 +124,7 @@ def assemble(
         left_out=tuple(LeftOut(c.name, reasons[c]) for c in found if c in reasons and c is not time),
         thermometers=tuple(filter(None, thermometers)),
         date_doubt=time.date_doubt if time else "",
-        notes=tuple(dict.fromkeys(note for channel in found for note in channel.notes)) + clock.notes,
+        notes=tuple(notes),
     )
 
 

@@ -11,15 +11,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spanwatch.formats.recordings.channel import ROUNDED_RATE
 from spanwatch.samples import Array
 
 SHORTEST_BURST_ROWS = 100  # fewer samples than this between pauses are no recording
 _SHORTEST_BURST_S = 0.1  # nor are samples that span less than a period of a mode at 10 Hz
 _GAP = 1.5  # steps: halfway between none and one lost
 _SMALLEST_PACKET = 4  # rows; the unevenness of smaller ones averages out as jitter does
+_NEAR = 0.35  # steps: 2.5 standard deviations of a step whose stamps have a jitter of a tenth
+_CLEARLY = 4  # times: the margin in comparing steps or their counts, set on simulated clocks
 _LONGEST_LOSS = 8  # steps; that a longer step is a whole multiple of the short one may be chance
-_SAME_STEP = 0.02  # crystals, and rates that are stated to three digits, differ by less
-_ODDS = 1000  # by which the signal must favour an explanation: beyond "decisive" on Jeffreys's scale
+_ODDS = 1000  # by which the signal must favour an explanation, so that it misleads at most that seldom
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Witness:
     def saw_loss(self, long: Array, short_step: float, long_step: float, mean_step: float) -> bool | None:
         """Whether samples are missing at the long steps, or None if nothing tells."""
         for step, lost in ((mean_step, False), (short_step, True)):
-            if self.fs and abs(step * self.unit_s * self.fs - 1) < _SAME_STEP:
+            if self.fs and abs(step * self.unit_s * self.fs - 1) < ROUNDED_RATE:
                 return lost
         evidence = _log_odds_of_loss(self.samples(), long, round(long_step / short_step))
         return evidence > 0 if abs(evidence) > math.log(_ODDS) else None
@@ -77,15 +79,15 @@ def _in_packets(steps: Array, witness: Witness) -> Pace | None:
     inner = float(np.median(steps))
     long = steps > _GAP * max(period, inner)
     sizes = np.diff(np.flatnonzero(long))
-    if len(sizes) < 2 or np.median(sizes) < _SMALLEST_PACKET or inner > 0.75 * period:
+    if len(sizes) < 2 or np.median(sizes) < _SMALLEST_PACKET or inner > period * (1 - 1 / _CLEARLY):
         return None
     rows, between = round(np.median(sizes)), float(np.median(steps[long]))
     if inner > 0:
         lost = witness.saw_loss(long, inner, between, (between + (rows - 1) * inner) / rows)
         brief = rows < SHORTEST_BURST_ROWS or rows * inner * witness.unit_s < _SHORTEST_BURST_S
-        if lost or (lost is None and not (brief and inner < period / 4)):
+        if lost or (lost is None and not (brief and inner < period / _CLEARLY)):
             return Pace(_GAP * inner)
-    equal = bool(np.mean(sizes == rows) > 0.75)
+    equal = bool(np.mean(sizes == rows) > 1 - 1 / _CLEARLY)
     longest = between if equal else float(np.quantile(steps[long], 0.95, method="lower"))
     return Pace(_GAP * longest, True, Packets(_GAP * period, rows, equal, 0 if inner > 0 else between))
 
@@ -98,9 +100,11 @@ def _unless_rows_are_lost(uneven: Pace, steps: Array, witness: Witness) -> Pace:
         return uneven
     short = float(steps[(steps > 0) & (steps < _GAP * low)].mean())
     multiples = steps / short
-    long = passing & (multiples > 1.65)
-    scattered = passing & ~long & (np.abs(multiples - 1) > 0.35)
-    if np.sum(long) <= 4 * np.sum(scattered):  # jitter has steps of every length, but a loss only two kinds
+    long = passing & (multiples > 2 - _NEAR)
+    scattered = passing & ~long & (np.abs(multiples - 1) > _NEAR)
+    if np.sum(long) <= _CLEARLY * np.sum(
+        scattered
+    ):  # jitter has steps of every length, but a loss only two kinds
         return uneven
     between, mean = float(np.median(steps[long])), float(steps[passing].mean())
     lost = witness.saw_loss(long, short, between, mean)

@@ -10,8 +10,9 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.cells import kind_of, split
+from spanwatch.formats.recordings.channel import HEAD_ROWS, Channel
 from spanwatch.formats.recordings.layout import Column, Layout
-from spanwatch.samples import Array
+from spanwatch.formats.recordings.selection import is_counter, is_time
 
 _TABLE_ROWS = 10  # a header may have a few rows of gains or limits, but more rows of numbers are a table
 _FEWEST_TURNS = 4  # a remark or a state may come back once or twice, but a device keeps coming back
@@ -73,16 +74,19 @@ def _tells_sensors_apart(column: Column) -> bool:
     return in_order and len(uses) <= _LONGEST_CYCLE and not labels.is_counter(column.label)
 
 
-def refuse_wrapped(values: Array) -> None:
-    """Rows × columns are one signal if each value is nearer the one before it than the one above it."""
+def refuse_wrapped(channels: Sequence[Channel]) -> None:
+    """Columns are one signal if each value is nearer the one before it than the one above it."""
+    signals = [c for c in channels if not (c.unusable or is_time(c) or is_counter(c))]
+    if (width := len(signals)) < 2:
+        return
+    values = np.column_stack([signal.read(0, min(signal.length, HEAD_ROWS)) for signal in signals])
     values = values[np.isfinite(values).all(axis=1)]
-    rows, width = values.shape
-    if rows < _FEWEST_ROWS or width < 2:
+    if len(values) < _FEWEST_ROWS:
         return
     along = np.diff(values.ravel()[width - 1 :]).reshape(-1, width)
     down = np.diff(values, axis=0)
     if np.all(np.sum(along**2, axis=0) < _SMOOTHER * np.sum(down**2, axis=0)):
         raise InputError(
             f"each line holds {width} consecutive samples of one signal, not {width} channels. "
-            "Save it with one sample on each line"
+            "Save it with one sample on each line or, if they are channels, name them and give --header-row"
         )

@@ -81,7 +81,7 @@ class Recording:
             run = np.searchsorted(run_starts, samples, side="right") - 1
             file_rows = samples - shifts[run]
             present = file_rows < run_stops[run]
-            values = self._read(file_rows[present.argmax()], present.sum())
+            values = self._read(file_rows[present.argmax()], int(present.sum()))
             if not present.all():
                 spread = np.full((stop - start, len(self.tracks)), np.nan)
                 spread[present] = values

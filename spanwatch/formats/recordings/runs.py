@@ -45,7 +45,7 @@ def _joined(name: str, fs: float, pieces: Sequence[Channel]) -> Channel:
 
     def read(start: int, stop: int) -> Array:
         values = np.full(stop - start, np.nan)
-        for i in np.flatnonzero((starts < stop) & (stops > start)):
+        for i in np.flatnonzero((starts < stop) & (stops > start)).tolist():
             first, last = max(start, int(starts[i])), min(stop, int(stops[i]))
             values[first - start : last - start] = pieces[i].read(first - starts[i], last - starts[i])
         return values

@@ -15,7 +15,7 @@ import pandas as pd
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels, plainness
 from spanwatch.formats.recordings.cells import MISSING, SPACES, find_separator, split
-from spanwatch.formats.recordings.channel import HEAD_ROWS, NO_VALUES, TEXT, Channel, column_readers, noted
+from spanwatch.formats.recordings.channel import NO_VALUES, TEXT, Channel, column_readers, noted
 from spanwatch.formats.recordings.dates import DateStyle
 from spanwatch.formats.recordings.layout import Column, Layout, find_layout
 from spanwatch.formats.recordings.metadata import stated_in_preamble
@@ -39,6 +39,8 @@ def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
                 "it is neither UTF-8 text nor a known format. Save it as CSV (UTF-8), give it the suffix of "
                 "its format, or give its encoding, as in --encoding utf-16"
             )
+        if re.match(r'\[?\s*\{\s*"|<\?xml', "".join(lines[:3])):
+            raise InputError("it is JSON or XML, not a table. Save it as CSV, with a column for each sensor")
         if len(lines) >= _WIDEST_TABLE or not (turned := _turned(lines, options)):
             return _read_table(lines, file, options)
     try:
@@ -65,10 +67,10 @@ def _read_table(first_lines: Sequence[str], file: TextIO, options: ReadOptions) 
     faults: dict[Column, str] = {}
     for first_line, piece in _pieces(_below(layout, file), layout, notes):
         spool.append(_parse(piece, first_line, layout, faults))
-    if not any(column.label for column in layout.columns):
-        numbers = [i for i, column in enumerate(layout.columns) if column.kind != "empty"]
-        plainness.refuse_wrapped(spool.read(0, HEAD_ROWS)[:, numbers])
-    return noted(_channels(layout, spool, faults), *notes)
+    channels = _channels(layout, spool, faults)
+    if not options.header_row:
+        plainness.refuse_wrapped(channels)
+    return noted(channels, *notes)
 
 
 def _layout(lines: Sequence[str], file: TextIO, options: ReadOptions) -> Layout:
@@ -129,9 +131,8 @@ def _is_cut(line: str, layout: Layout) -> bool:
     if len(cells) < sum(column.kind != "empty" for column in layout.columns):
         return True
     column = layout.columns[min(len(cells), len(layout.columns)) - 1]
-    shortest = min((len(cell.partition(layout.decimal)[2]) for cell in column.cells[:-1]), default=0)
-    longest = max((len(cell.partition(layout.decimal)[2]) for cell in column.cells[:-1]), default=0)
-    shorter = len(cells[-1].partition(layout.decimal)[2]) < shortest == longest
+    decimals = {len(cell.partition(layout.decimal)[2]) for cell in column.cells[:-1]}
+    shorter = len(decimals) == 1 and len(cells[-1].partition(layout.decimal)[2]) < min(decimals)
     return column.kind == "number" and (shorter or bool(re.fullmatch(r"-|[-\d.,]+[eE][-+]?", cells[-1])))
 
 

@@ -80,7 +80,8 @@ def _functions(file: UFF) -> Iterator[Dataset]:
 
 def _runs(datasets: Sequence[Dataset]) -> Iterator[str]:
     """The run of each dataset: a new one begins where a node is measured again in the same direction."""
-    run, seen = 1, set()
+    run = 1
+    seen: set[object] = set()
     for dataset in datasets:
         point = _name(dataset), dataset["rsp_node"], dataset["rsp_dir"], dataset["ordinate_spec_data_type"]
         if dataset["rsp_node"] and _is_history(dataset):
