@@ -14,7 +14,7 @@ from spanwatch.detection.weather import History
 from spanwatch.errors import InputError
 from spanwatch.modal.change import Layout, Measurement, measure, zeroed
 from spanwatch.modal.discovery import discover
-from spanwatch.modal.following import Setup
+from spanwatch.modal.following import Setup, Unfollowed
 from spanwatch.modal.shapes import mac
 from spanwatch.samples import NS, Array, Stream
 
@@ -45,7 +45,7 @@ def learn_baseline(
 
     rows = rows_for(setup)
     if not extending and rows and (doubles := _doubles(setup, rows)).any():
-        setup = setup.subset(~doubles)
+        setup = setup.without(doubles, Unfollowed.DOUBLE)
         rows = rows_for(setup)
     _require_seconds(
         sum(row.observed.seconds for row in rows), max(MIN_SECONDS, MIN_CYCLES / setup.frequency_hz.min())
@@ -79,7 +79,7 @@ def _settled(setup: Setup, rows: list[Row]) -> tuple[Setup, list[Row]]:
     kept = np.flatnonzero(np.bincount(tracks) >= MIN_PRESENCE * len(rows))
     if not len(kept):
         raise InputError("inconsistent data: no mode is found in most windows")
-    setup, narrowed = setup.subset(kept), []
+    setup, narrowed = setup.without(~np.isin(np.arange(len(setup.shapes)), kept), Unfollowed.SELDOM), []
     for row in rows:
         if len(present := np.flatnonzero(np.isin(row.observed.tracks, kept))):
             tracks, modes = (

@@ -12,8 +12,12 @@ FACTOR = 4
 TAPS = 32
 MAX_REFERENCES = 10
 # Block rows of the Hankel matrix, by references: fewer channels need more lags to tell modes apart.
-SEARCH_ROWS = (60, 50, 27, 20, 16, 14, 14, 14, 14, 14)
-FOLLOWING_ROWS = (60, 50, 33, 25, 20, 16, 14, 14, 14, 14)  # at most
+FIRST_ROWS = (120, 60, 27, 20, 16, 14, 14, 14, 14, 14)  # of a search, until the modes fill them
+FOLLOWING_ROWS = (60, 50, 33, 25, 20, 16, 14, 14, 14, 14)  # at most, unless the search needed more
+MIN_ROWS = 10  # half a period of the lowest of a band's own frequencies
+MAX_SIZE = 500  # of the matrix
+# Sampling error alone gives canonical correlations up to 2 √(size / samples), which this keeps under 0.4.
+SAMPLES_PER_COLUMN = 25
 
 # A windowed sinc, flat to 0.2 of the new rate and 70 dB down where anything would alias into that.
 _LOWPASS = np.sinc((np.arange(TAPS) - (TAPS - 1) / 2) / FACTOR) * np.kaiser(TAPS, 7) / FACTOR
@@ -28,6 +32,7 @@ class Band:
     recorded_hz: float
     references: int
     rows: int = 0  # of blocks in the Hankel matrix, once that is chosen
+    last: bool = False  # whether the samples are too few for a band below
 
     @property
     def step(self) -> int:
@@ -46,7 +51,7 @@ class Band:
     def reach_hz(self) -> tuple[float, float]:
         """The frequencies at which it can be believed at all."""
         low, high = self.own_hz
-        return low / 2, high * (1.25 if self.level else 1)
+        return low / (8 if self.last else 2), high * (1.25 if self.level else 1)
 
     @property
     def lags(self) -> int:
@@ -69,16 +74,17 @@ def level_of(frequency_hz: float, recorded_hz: float) -> int:
 
 
 def searching_band(band: Band, samples: int) -> Band:
-    """Sized to find unknown modes. Few samples cannot fill a large matrix."""
-    return replace(
-        band, rows=min(max(samples // (20 * band.references), 6), SEARCH_ROWS[band.references - 1])
-    )
+    """Sized to find unknown modes: at first, or twice as large as it is if the samples support that."""
+    most = min(samples // SAMPLES_PER_COLUMN, MAX_SIZE) // band.references
+    if band.rows:
+        return replace(band, rows=2 * band.rows) if 2 * band.rows <= most else band
+    return replace(band, rows=min(max(most, MIN_ROWS), FIRST_ROWS[band.references - 1]))
 
 
 def following_band(level: int, recorded_hz: float, references: int, lowest_hz: float, order: int) -> Band:
     """A band just large enough for known modes: a period of the lowest, and room for thrice their order."""
     period = recorded_hz / FACTOR**level / lowest_hz
-    rows = int(max(period, 3 * order / references, 10))
+    rows = int(max(period, 3 * order / references, MIN_ROWS))
     return Band(level, recorded_hz, references, min(rows, FOLLOWING_ROWS[references - 1]))
 
 

@@ -6,16 +6,15 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.modal import bands
-from spanwatch.modal.following import Setup
+from spanwatch.modal.following import Setup, Unfollowed
 from spanwatch.modal.identify import identify_survey
-from spanwatch.modal.realisation import Realisation
+from spanwatch.modal.results import IdentifiedMode
 from spanwatch.modal.sums import MIN_SAMPLES
 from spanwatch.modal.survey import Survey
 from spanwatch.modal.window import Window
-from spanwatch.samples import Hop
+from spanwatch.samples import Array, Hop
 
-MAX_MODES = 8
-MAX_FREQUENCY_SD = 0.01
+MAX_FREQUENCY_SD = 0.01  # as a part of the frequency: more would hide all but gross damage
 
 
 def new_window(structure: Structure, setup: Setup) -> Window:
@@ -23,31 +22,37 @@ def new_window(structure: Structure, setup: Setup) -> Window:
 
 
 def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
-    """The lowest clear modes; None if there are none."""
+    """Every clear mode; None if there is none."""
+    if (found := search(structure, hops)) is None:
+        return None
+    setup, doubts = found
+    return setup.without(doubts, Unfollowed.UNCERTAIN) if not doubts.all() else None
+
+
+def search(structure: Structure, hops: Sequence[Hop]) -> tuple[Setup, Array] | None:
+    """Every mode, and whether each is in doubt; None if there is none."""
     if len(hops) * structure.hop_samples < MIN_SAMPLES:
         return None
     survey = Survey((hop.values for hop in hops), structure.sample_rate_hz, structure.sensor_ids)
-    modes = [
-        m for m in identify_survey(survey).modes if m.frequency_sd_hz < MAX_FREQUENCY_SD * m.frequency_hz
-    ]
-    modes = modes[:MAX_MODES]
-    if not modes:
+    if not (modes := identify_survey(survey).modes):
         return None
     scale = np.full(len(survey.used), np.median(survey.scale))
     scale[survey.used] = survey.scale
-    few = len(scale) <= bands.MAX_REFERENCES
-    return Setup(
+    every = np.eye(len(scale), dtype=np.float32)
+    setup = Setup(
         np.array([mode.frequency_hz for mode in modes]),
         np.array([mode.damping_ratio for mode in modes]),
         np.where(survey.used, [mode.shape for mode in modes], np.nan),
         scale,
-        np.eye(len(scale), dtype=np.float32)
-        if few
-        else survey.mix @ np.eye(len(scale), dtype=np.float32)[survey.used],
-        max(
-            Realisation(s, survey.mix, b.band, "ssi").subspace.signal_order
-            for b in survey.bands
-            for s in b.sums
-            if s.any()
-        ),
+        every if len(scale) <= bands.MAX_REFERENCES else survey.mix @ every[survey.used],
+        max(each.subspace.signal_order for band in survey.bands for each in band.realisations),
+        tuple(_grown_band(survey, mode) for mode in modes),
     )
+    vague = [mode.frequency_sd_hz > MAX_FREQUENCY_SD * mode.frequency_hz for mode in modes]
+    return setup, np.logical_or(vague, [mode.uncertain is not None for mode in modes])
+
+
+def _grown_band(survey: Survey, mode: IdentifiedMode) -> tuple[int, int] | None:
+    """The level and block rows of the band that owns this frequency, if the modes made it grow."""
+    own = next((sums for sums in survey.bands if sums.band.own_hz[0] <= mode.frequency_hz), None)
+    return (own.band.level, own.band.rows) if own and own.grown else None

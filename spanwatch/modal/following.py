@@ -1,13 +1,14 @@
 """Finds the known modes in a window's correlations."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from spanwatch.modal.bands import Band, level_of
-from spanwatch.modal.realisation import MAX_ORDER, Estimates, Method, Poles, Realisation
+from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation
 from spanwatch.modal.subspace import Subspace
 from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
@@ -15,6 +16,15 @@ from spanwatch.samples import Array
 SPARE_ORDERS = (2, 10)  # above the signal's order; the second is tried if the first misses a mode
 
 Found = tuple[Array, Estimates]  # which of the setup's modes, and their estimates
+
+
+class Unfollowed(StrEnum):
+    """Why a mode that was found is not followed."""
+
+    UNCERTAIN = "uncertain"
+    DOUBLE = "double"
+    SELDOM = "seldom"
+    CHOICE = "choice"
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,9 @@ class Setup:
     scale: Array
     mix: Array
     order: int  # of the model that the signals supported
+    # By mode, the level and block rows of the band that found it, if the modes made that band grow; or none.
+    grown: tuple[tuple[int, int] | None, ...] = ()
+    left_out: tuple[tuple[float, Unfollowed], ...] = ()  # each with its frequency in Hz
 
     def subset(self, modes: Array) -> Setup:
         return replace(
@@ -34,6 +47,19 @@ class Setup:
             frequency_hz=self.frequency_hz[modes],
             damping_ratio=self.damping_ratio[modes],
             shapes=self.shapes[modes],
+            grown=tuple(self.grown[i] for i in np.arange(len(self.shapes))[modes]) if self.grown else (),
+        )
+
+    def without(self, modes: Array, reason: Unfollowed) -> Setup:
+        """`modes` says of each whether to leave it out."""
+        left_out = [*self.left_out, *((hz, reason) for hz in self.frequency_hz[modes].tolist())]
+        return replace(self.subset(~modes), left_out=tuple(sorted(left_out)))
+
+    def sizes(self, fs: float) -> Array:
+        """Modes × 2: the level of the band that each is followed in, and the block rows that it needs."""
+        grown = self.grown or (None,) * len(self.shapes)
+        return np.array(
+            [size or (level_of(hz, fs), 0) for size, hz in zip(grown, self.frequency_hz, strict=True)]
         )
 
 
@@ -55,7 +81,7 @@ class _Held(NamedTuple):
 class Follower:
     def __init__(self, setup: Setup, fs: float, method: Method) -> None:
         self._setup, self._method = setup, method
-        self.levels = np.array([level_of(hz, fs) for hz in setup.frequency_hz])  # each mode's band
+        self.levels = setup.sizes(fs)[:, 0]  # each mode's band
         self.wiring = np.eye(len(setup.scale))  # channels × sensors
         self._tracker = Tracker(setup.frequency_hz, np.nan_to_num(setup.shapes))
         self._held: dict[int, _Held] = {}  # by level
@@ -81,7 +107,7 @@ class Follower:
             realisation = realise()
 
         subspace = realisation.subspace
-        least, most = max(subspace.signal_order, 2 * wanted.sum()), min(MAX_ORDER, len(subspace.left))
+        least, most = max(subspace.signal_order, 2 * wanted.sum()), realisation.max_order
         for order in (min(least + spare, most) for spare in SPARE_ORDERS):
             tracks, poles, chosen = self._recognise(realisation, order, wanted, sensors)
             if not len(tracks):

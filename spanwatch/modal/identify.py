@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import ArrayLike
 
 from spanwatch.errors import InputError
-from spanwatch.modal import selection
+from spanwatch.modal import selection, stabilisation
 from spanwatch.modal.bands import Band
 from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation, spread_of
-from spanwatch.modal.results import Diagram, Fault, Identification, Mode, Rejection
-from spanwatch.modal.selection import Candidate
-from spanwatch.modal.shapes import clock_skews, describe
+from spanwatch.modal.results import Diagram, Fault, Identification, IdentifiedMode, Rejection
+from spanwatch.modal.shapes import clock_skews, collinearity, describe
+from spanwatch.modal.stabilisation import Candidate
 from spanwatch.modal.sums import BandSums
 from spanwatch.modal.survey import Survey
 from spanwatch.samples import Array
@@ -41,18 +42,18 @@ def identify_chunks(
         raise InputError(f"the sample rate must be a positive number of Hz, not {fs}")
     if method not in ("era", "ssi"):
         raise InputError(f'the method must be "era" or "ssi", not {method!r}')
-    return identify_survey(Survey(chunks, fs, names), method)
+    return identify_survey(Survey(chunks, fs, names, method))
 
 
-def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
+def identify_survey(survey: Survey) -> Identification:
     candidates: list[Candidate] = []
     models: list[tuple[Band, list[Poles]]] = []
     for band in survey.bands:
-        trials = [_model(sums, band, survey.mix, method) for sums in band.sums if sums.any()]
-        found, poles = max(trials, key=lambda trial: sum(not c.reason for c in trial[0]), default=([], []))
+        trials = [_model(realisation, band, survey) for realisation in band.realisations]
+        found, poles = max(trials, key=lambda trial: _merit(trial[0]), default=([], []))
         candidates += found
         models += [(band.band, poles)] if poles else []
-    candidates, modes, faults = _finish(selection.distinct(candidates), survey)
+    candidates, modes, faults = _finish(stabilisation.distinct(candidates), survey)
     return Identification(
         modes,
         (*survey.faults, *faults),
@@ -61,25 +62,33 @@ def identify_survey(survey: Survey, method: Method = "ssi") -> Identification:
     )
 
 
-def _model(sums: Array, band: BandSums, mix: Array, method: Method) -> tuple[list[Candidate], list[Poles]]:
+def _model(realisation: Realisation, band: BandSums, survey: Survey) -> tuple[list[Candidate], list[Poles]]:
     assert band.spectrum
-    realisation = Realisation(sums, mix, band.band, method)
-    if not realisation.subspace.signal_order:
-        return [], []
-    poles = [realisation.poles(order) for order in selection.model_orders(realisation.subspace)]
-    return selection.judged(selection.recurring(realisation, poles, band.band), band.spectrum), poles
+    poles = [realisation.poles(order) for order in stabilisation.model_orders(realisation)]
+    return selection.judged(
+        stabilisation.recurring(realisation, poles, band.band, survey.seconds),
+        band.spectrum,
+        survey.distortion,
+    ), poles
+
+
+def _merit(candidates: list[Candidate]) -> tuple[int, float]:
+    """Of one weighting against another: more modes beyond doubt, and then surer ones."""
+    modes = [c for c in candidates if not c.reason]
+    return sum(not mode.doubt for mode in modes), sum(abs(mode.s) / (mode.sd + 1e-30) for mode in modes)
 
 
 def _finish(
     candidates: list[Candidate], survey: Survey
-) -> tuple[list[Candidate], tuple[Mode, ...], list[Fault]]:
+) -> tuple[list[Candidate], tuple[IdentifiedMode, ...], list[Fault]]:
     """What needs all modes at once: clock skew, peaks of the load, and channels that show no mode."""
     if all(c.reason for c in candidates):
         return candidates, (), []
-    candidates = selection.without_echoes(candidates)
-    skews_s = clock_skews(Estimates.joined([c.estimate for c in candidates if not c.reason]))
-    candidates = selection.without_forced(candidates, skews_s)
-    modes = Estimates.joined([c.estimate for c in candidates if not c.reason])
+    candidates = selection.without_load_peaks(selection.without_echoes(candidates))
+    if not (kept := [c for c in candidates if not c.reason]):
+        return candidates, (), []
+    modes = Estimates.joined([c.estimate for c in kept])
+    skews_s = clock_skews(modes)
     names = np.array(survey.names)[survey.used].tolist()
     clear = (np.abs(modes.shapes) > 3 * spread_of(modes.shape_influence)).any(axis=0)
     faults = [
@@ -90,7 +99,9 @@ def _finish(
         for i in np.flatnonzero(~clear & (2 * clear.sum() > clear.size))
     ]
     modes = modes.scaled(survey.scale * np.exp(np.outer(modes.s, skews_s)))
-    return candidates, describe(modes.mapped(np.eye(len(survey.used))[survey.used])), faults
+    modes = modes.mapped(np.eye(len(survey.used))[survey.used])
+    rows = zip(describe(modes), collinearity(modes.shapes).tolist(), kept, strict=True)
+    return candidates, tuple(IdentifiedMode(*astuple(mode), mpc, c.doubt) for mode, mpc, c in rows), faults
 
 
 def _diagram(survey: Survey, models: list[tuple[Band, list[Poles]]], accepted: list[Candidate]) -> Diagram:

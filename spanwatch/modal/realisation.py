@@ -147,7 +147,8 @@ class Realisation:
             toeplitz = (mix @ total).take(toeplitz_places) if method == "ssi" else None
             subspace = factor(present, error, toeplitz, references)
         self.subspace = subspace
-        self._transition = subspace.left[:MAX_ORDER] @ shifted @ subspace.right[:, :MAX_ORDER]
+        self.max_order = most = min(max(MAX_ORDER, len(present) // 2), len(subspace.left))
+        self._transition = subspace.left[:most] @ shifted @ subspace.right[:, :most]
         self._output = total[:, references : (band.rows + 1) * references] @ subspace.right
         if kept is not None:
             self._output[~kept] = 0

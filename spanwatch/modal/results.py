@@ -9,6 +9,13 @@ from msgspec import Struct
 from spanwatch.samples import Array
 
 
+class Doubt(StrEnum):
+    """Why a record cannot decide whether a peak is a mode. The value is what users read."""
+
+    DAMPING = "the record is too short to tell its damping from zero"
+    SHAPE = "it has the shape of a mode beside it, and may be a peak of the load"
+
+
 class Mode(Struct, frozen=True):
     """A mode of vibration. Each `_sd` is one standard deviation of the estimate."""
 
@@ -18,6 +25,13 @@ class Mode(Struct, frozen=True):
     damping_sd: float
     shape: tuple[float, ...]  # real, by channel, largest entry 1; 0 for a channel that was left out
     shape_sd: tuple[float, ...]
+
+
+class IdentifiedMode(Mode, frozen=True):
+    """A mode as a search of a recording finds it."""
+
+    mpc: float  # the modal phase collinearity: 1 for a standing shape, 0 for a travelling wave
+    uncertain: Doubt | None
 
 
 FaultKind = Literal[
@@ -38,18 +52,12 @@ class Spurious(StrEnum):
     """Why a pole is no mode. The value is what users read."""
 
     NOISE = "no stronger than the noise"
-    UNSTABLE = "present at too few model orders"
-    OVERDAMPED = "too damped for a structure"
-    UNDAMPED = "undamped: a harmonic of a machine"
+    HARMONIC = "a steady line: a harmonic of a machine"
+    LOAD = "unlike a resonance: a peak of the load"
     VAGUE_DAMPING = "its damping cannot be told from zero"
-    STEADY = "steady in size: a harmonic of a machine"
     NO_PEAK = "no peak in the spectrum"
+    CLIPPING = "no stronger than the distortion that clipping adds"
     ECHO = "a vague echo of the mode beside it"
-    TOO_STEEP = "its flanks are too steep for a resonance: a peak of the load"
-    FAINT = "40 dB below a higher mode: a peak of the load"
-    TRAVELLING = "its shape travels: a peak of a moving load"
-    REPEATED_SHAPE = "it has the shape of the mode above: a peak of the load"
-    BESIDE_LOAD = "it is part of a peak of the load"
 
 
 class Rejection(Struct, frozen=True):
@@ -73,7 +81,7 @@ class Diagram:
 
 @dataclass(frozen=True)
 class Identification:
-    modes: tuple[Mode, ...]
+    modes: tuple[IdentifiedMode, ...]
     faults: tuple[Fault, ...]
     rejected: tuple[Rejection, ...]
     diagram: Diagram

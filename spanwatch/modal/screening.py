@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -62,6 +63,17 @@ def name_troubles(counts: Array, samples: int, names: Sequence[str]) -> list[Fau
         Fault(names[i], TROUBLES[k], f"{counts[i, k]} of {samples} samples are {WORDING[k]}")
         for i, k in zip(*np.nonzero(counts * ~dead[:, None]), strict=True)
     ]
+
+
+def distortion(counts: Array, samples: int) -> float:
+    """The share of their power that clipping has added to Gaussian signals, by Bussgang's theorem."""
+    clipped = float(counts[:, TROUBLES.index("clipping")].max(initial=0) / samples)
+    if not 0 < clipped < 1:
+        return clipped
+    normal, gain = NormalDist(), 1 - clipped
+    limit = normal.inv_cdf(1 - clipped / 2)
+    power = gain - 2 * limit * normal.pdf(limit) + clipped * limit**2
+    return 1 - gain**2 / power
 
 
 def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:

@@ -1,7 +1,7 @@
 """A coarse cross-spectrum, against which poles are checked: a mode must look like a resonance in it."""
 
-import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -11,19 +11,37 @@ from spanwatch.modal.correlation import cross_spectra, cut_frames, mixed
 from spanwatch.modal.excitation import energies
 from spanwatch.samples import Array
 
-LENGTH = 1024
-WINDOW_LINES = 7  # a peak no wider than this is not resolved
-FEWEST_FRAMES = 12  # that show whether a line is steady
-STEADY = 0.28  # the variance of a steady line's power, over its mean squared; a mode's is near 1
+LENGTH = 1024  # of a frame, at most
+FINE = 256  # a frame that puts a dozen lines below a band's own frequencies
 MAX_FRAMES = 32  # of each stretch that is added
+FLANKS = np.arange(-5.0, 6.0)  # where a peak is looked at, in half-power half-widths
+RESONANCE = 1 + FLANKS[-1] ** 2  # the prominence of a lone mode
+TALL = 10  # a prominence that no ripple of a spectrum has
+HEAVY_DAMPING = 0.07  # a hump this broad is easily the load's or a filter's
+
+
+class Peak(NamedTuple):
+    """The spectrum around a pole."""
+
+    height: float
+    prominence: float  # over the higher of its two flanks
+    steepness: float  # the same in the plain spectrum, where the lines resolve the peak; otherwise 0
+    share: float  # of the band's power
 
 
 class Spectrum:
     def __init__(self, fs: float, samples: int, mix: Array) -> None:
-        self._length, self._mix = max(32, min(1 << (samples // 8).bit_length() - 1, LENGTH)), mix
+        longest = min(max(samples // 8, min(samples // 3, FINE)), LENGTH)
+        self._length, self._mix = 1 << longest.bit_length() - 1, mix
         self.hz = np.arange(self._length // 2 + 1) * (fs / self._length)
         self._scale = 16 / (3 * fs * self._length)
         self._lines = np.empty((len(mix), 0, len(self.hz)), np.complex64)  # references × frames × lines
+        self._fs, self._seen, self._times_s = fs, 0, np.empty(0)
+
+    @property
+    def steps_s(self) -> Array:
+        """The time from each frame to the next, less what averaging over a frame hides."""
+        return np.diff(self._times_s) - self._length / 4 / self._fs
 
     def add(self, values: Array, unless_swept: bool = False) -> bool:
         """Take frames from loud to quiet, mostly loud, so that even rare events are among them.
@@ -39,19 +57,23 @@ class Spectrum:
         ranks = np.arange(count) + (
             (np.arange(count) / max(count - 1, 1)) ** 3 * (len(ranked) - count)
         ).astype(int)
-        starts = half * ranked[ranks]
+        starts = half * np.sort(ranked[ranks])
         frames = mixed(self._mix, cut_frames(values, starts, self._length))
-        frames[:, 1:] *= _hann(self._length)
         # A record that starts at its loudest is a decay, which a window would wipe out.
-        kept = half if starts[0] == 0 and energy[0] > 2 * energy[1] else 0
+        frames[:, 1:] *= _hann(self._length)
+        kept = half if ranked[0] == 0 and energy[0] > 2 * energy[1] else 0
         frames[:, 0, kept:] *= _hann(self._length)[kept:]
         lines = fft.rfft(frames)
         powers = np.square(np.abs(lines))
         if unless_swept and _is_sweep(powers.sum(axis=0)):
             return True
+        times_s = (self._seen + starts) / self._fs
+        self._seen += values.shape[1]
+        self._times_s = np.append(self._times_s, times_s)
         if self._lines.size:
             lines = np.concatenate([self._lines, lines], axis=1)
-            lines = lines[:, ::2] if lines.shape[1] > 4 * MAX_FRAMES else lines
+            if lines.shape[1] > 4 * MAX_FRAMES:
+                lines, self._times_s = lines[:, ::2], self._times_s[::2]
             powers = np.square(np.abs(lines))
         self._lines = lines
         self.power = np.full(powers.shape[1], self._scale / powers.shape[1], np.float32) @ powers
@@ -70,7 +92,31 @@ class Spectrum:
         clear = (1.5 + 10 / np.sqrt(self._lines.shape[1])) * np.maximum(below, above)
         return bool((smooth.take(lines - 1, axis=1, mode="clip") > clear).any())
 
-    def along(self, shapes: Array, hz: Array, widths_hz: Array) -> tuple[Array, Array]:
+    def peaks(self, s: Array, shapes: Array) -> list[Peak]:
+        """Of poles in radians per second, each seen along its shape."""
+        hz, half_width = np.abs(s) / (2 * np.pi), np.maximum(-s.real, 0) / (2 * np.pi)
+        step = np.maximum(half_width, self.hz[1])
+        highest = np.maximum(0.47 * self._fs, hz)  # above that, filters against aliasing make a flank
+        around = np.clip(hz[:, None] + np.outer(step, FLANKS), 0.4 * hz[:, None], highest[:, None])
+        power, total = self._along(shapes, around, half_width)
+        has_upper_flank, middle = around[:, -1] > hz + 2 * half_width, len(FLANKS) // 2
+
+        def prominence(of: Array) -> Array:
+            flank: Array = np.maximum(
+                of[:, :middle].min(axis=1), of[:, middle:].min(axis=1) * has_upper_flank
+            )
+            return of[:, middle] / flank  # type: ignore[no-any-return]
+
+        plain = prominence(total)
+        columns = (
+            power[:, middle],
+            np.where(half_width > HEAVY_DAMPING * hz, plain, prominence(power)),
+            plain * (half_width > 1.5 * self.hz[1]),
+            power[:, middle] * np.pi * step / (self.total.sum() * self.hz[1]),
+        )
+        return [Peak(*row) for row in np.transpose(columns).tolist()]
+
+    def _along(self, shapes: Array, hz: Array, widths_hz: Array) -> tuple[Array, Array]:
         """Around modes × `hz`: the power that moves in each shape and no other way (Capon), and all power."""
         reach = np.maximum(widths_hz, 1.5 * self.hz[1])[:, None, None]
         nearness = np.maximum(1 - np.abs(self.hz - hz[..., None]) / reach, 0).astype(np.float32)
@@ -92,31 +138,14 @@ class Spectrum:
         units = (units / np.linalg.norm(units, axis=1, keepdims=True))[:, None, :]
         return 1 / np.vecdot(units, np.linalg.solve(loaded, units[..., None])[..., 0]).real, total
 
-    def is_steady(self, shape: Array, hz: float) -> bool:
-        """Whether a motion keeps its size from frame to frame, as a machine's does and a mode's does not."""
-        line = max(round(hz / self.hz[1]), 1)
-        powers = (
-            np.abs(np.tensordot((shape @ self._mix.T).conj(), self._lines[..., line - 1 : line + 2], 1)) ** 2
-        )
-        power = powers[:, np.median(powers, axis=0).argmax()]
-        return len(power) >= FEWEST_FRAMES and bool(power.var() < STEADY * power.mean() ** 2)
-
-    def steepness(self, hz: float) -> float:
-        """How far both flanks of the hump at `hz` fall below a resonance as wide as it is 10 dB down."""
-        total, line = self.total, round(hz / self.hz[1])
-        reach = max(line // 10, 1)
-        top = max(line - reach, 0) + int(total[max(line - reach, 0) : line + reach + 1].argmax())
-        low = total < total[top] / 10
-        low[0] = low[-1] = True
-        first, last = top - int(low[top::-1].argmax()), top + int(low[top:].argmax())
-        if last - first <= WINDOW_LINES or total[line] < total[top] / 100:
-            return 1.0
-        centre, half_width = (first + last) / 2, (last - first - 2) / 6
-        lines = np.arange(int(0.5 * centre) + 1, min(math.ceil(1.6 * centre), len(total)))
-        ratio = np.square(lines / centre)
-        resonance = total[top] * ratio**2 / (1 + ((ratio - 1) * (centre / (2 * half_width))) ** 2)
-        short = resonance / (total[lines] + 1e-30)
-        return float(min(short[ratio < 1].max(initial=1), short[ratio > 1].max(initial=1)))
+    def envelope(self, shape: Array, hz: float, reach_hz: float) -> Array:
+        """By frame, the power at the frame's middle of the motion in `shape` within `reach_hz` of `hz`."""
+        reach = reach_hz / self.hz[1] + 1
+        first, last = max(int(hz / self.hz[1] - reach) + 1, 0), int(hz / self.hz[1] + reach)
+        lines = self._lines[..., first : last + 1]
+        middles = lines @ _alternating(lines.shape[-1])
+        power: Array = np.abs((shape @ self._mix.T).conj() @ middles) ** 2
+        return power
 
 
 def _is_sweep(powers: Array) -> bool:
@@ -125,6 +154,11 @@ def _is_sweep(powers: Array) -> bool:
     heard = loudness > 1e-4 * loudness.max()
     overlap = np.square(heard / np.sqrt(loudness + 1e-30) @ np.sqrt(powers)).sum()
     return bool(overlap < 0.5 * np.count_nonzero(heard) ** 2)
+
+
+@cache
+def _alternating(length: int) -> Array:
+    return np.resize(np.array([1, -1], np.complex64), length)
 
 
 @cache

@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 from spanwatch.samples import Array
 
 RIDGE = 1e-3  # whitening stops this far below the mean spectrum
+SPARE_ORDER = 12  # that a model needs above its signal's; the matrix must hold twice their sum
 STRAYED = 0.2  # from the identity: a matrix that has moved this far needs directions of its own
 
 
@@ -25,6 +26,11 @@ class Subspace:
     singular_values: Array
     signal_order: int
     noise: float  # the size of a singular value that sampling error alone gives
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the signal takes up so much of the matrix that weak or close modes may be left out."""
+        return 2 * (self.signal_order + SPARE_ORDER) > len(self.left)
 
     def leading(self, order: int) -> Subspace:
         left, right = self.left[:order].copy(), self.right[:, :order].copy()

@@ -1,6 +1,7 @@
 """Each band's correlations and spectrum, gathered from a recording of any length."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,6 +9,7 @@ from scipy import fft
 
 from spanwatch.modal import bands, correlation, excitation
 from spanwatch.modal.bands import Band
+from spanwatch.modal.realisation import Method, Realisation
 from spanwatch.modal.spectrum import Spectrum
 from spanwatch.samples import Array
 
@@ -26,9 +28,11 @@ GOLDEN = (5**0.5 - 1) / 2
 class BandSums:
     """Gathers one band, and hands the slower samples on to the band below."""
 
-    def __init__(self, band: Band, mix: Array) -> None:
-        self.band, self._mix = band, mix
-        self.sums: list[Array] = []  # groups × channels × lags × references, for each weighting worth trying
+    def __init__(self, band: Band, mix: Array, method: Method) -> None:
+        self.band, self._mix, self._method = band, mix, method
+        self.grown = False  # whether the modes filled the first matrix
+        self._sums: list[Array] = []  # groups × channels × lags × references, for each weighting
+        self._realisations: list[Realisation] | None = None
         self.spectrum: Spectrum | None = None
         self._below: BandSums | None = None
         self._waiting: list[tuple[Array, Array]] = []
@@ -37,6 +41,14 @@ class BandSums:
         """This band and those below it."""
         yield self
         yield from self._below or ()
+
+    @property
+    def realisations(self) -> list[Realisation]:
+        """Of all that has been added, for each weighting that is worth trying."""
+        if self._realisations is None:
+            sums = (each for each in self._sums if each.any())
+            self._realisations = [Realisation(each, self._mix, self.band, self._method) for each in sums]
+        return self._realisations
 
     def add(self, values: Array, unusable: Array, last: bool, promising: bool = True) -> None:
         """A band that is not `promising`, and holds all its samples at once, is only passed through."""
@@ -52,6 +64,8 @@ class BandSums:
             self.band = bands.searching_band(self.band, len(unusable))
         lower = Band(self.band.level + 1, self.band.recorded_hz, self.band.references)
         whole = last and self.spectrum is None
+        if whole and len(bands.decimate_mask(unusable)) < MIN_SAMPLES:
+            self.band = replace(self.band, last=True)
         if promising or not whole:
             self.spectrum = self.spectrum or Spectrum(self.band.fs, len(unusable), self._mix)
             if self.spectrum.add(values, unless_swept=True):
@@ -61,23 +75,35 @@ class BandSums:
                 self._gather(values, unusable, whole)
         if self.band.own_hz[0] > LOWEST_HZ:
             promising = self.spectrum is None or self.spectrum.has_peak(lower)
-            self._below = self._below or BandSums(lower, self._mix)
+            self._below = self._below or BandSums(lower, self._mix, self._method)
             self._below.add(bands.decimate(values), bands.decimate_mask(unusable), last, promising)
 
     def _gather(self, values: Array, unusable: Array, whole: bool) -> None:
         if len(unusable) - self.band.overlap < GROUPS * excitation.RUN // 2:
             return
-        steady = len(unusable) >= EVEN_SAMPLES and not unusable.any() and excitation.is_steady(values)
-        if steady and (even := self._whitener(values, unusable, FEW_RUNS, rounds=1)[1]):
-            sums = correlation.correlate_evenly(values, self._mix, self.band, GROUPS)
-            self.sums = [sums * np.float32(excitation.weight_of(even)) + sum(self.sums)]
+        correlate = self._correlator(values, unusable, whole)
+        if self._sums:
+            self._sums, self._realisations = [correlate()[0] + self._sums[0]], None
             return
+        # The first stretch sizes the matrix.
+        while True:
+            self._sums, self._realisations = correlate(), None
+            larger = bands.searching_band(self.band, len(unusable))
+            if larger == self.band or {each.subspace.is_full for each in self.realisations} != {True}:
+                return
+            self.band, self.grown = larger, True
+
+    def _correlator(self, values: Array, unusable: Array, whole: bool) -> Callable[[], list[Array]]:
+        """What gives the sums at the band's present size, for each weighting that is worth trying."""
+        steady = len(unusable) >= EVEN_SAMPLES and not unusable.any() and excitation.is_steady(values)
+        if steady and (power := self._whitener(values, unusable, FEW_RUNS, rounds=1)[1]):
+            weight = np.float32(excitation.weight_of(power))
+            return lambda: [weight * correlation.correlate_evenly(values, self._mix, self.band, GROUPS)]
         whitener, even = self._whitener(values, unusable, FIT_RUNS, excitation.ROUNDS)
         # A few decays teach the predictor too little: it would take the fast modes for excitation.
         if whole and (len(unusable) < SHORT or _is_few_events(values, bool(even))):
-            self.sums = [self._correlate(values, unusable, each, None) for each in (whitener, None)]
-        else:
-            self.sums = [self._correlate(values, unusable, whitener, even) + sum(self.sums)]
+            return lambda: [self._correlate(values, unusable, each, None) for each in (whitener, None)]
+        return lambda: [self._correlate(values, unusable, whitener, even)]
 
     def _correlate(self, values: Array, unusable: Array, whitener: Array | None, even: float | None) -> Array:
         """Weighted by `whitener`, but only at rare events if the errors' power is `even`."""

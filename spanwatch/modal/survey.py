@@ -7,6 +7,7 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.modal import bands, screening
 from spanwatch.modal.bands import Band
+from spanwatch.modal.realisation import Method
 from spanwatch.modal.results import Fault
 from spanwatch.modal.sums import MIN_SAMPLES, BandSums
 from spanwatch.samples import Array
@@ -17,7 +18,9 @@ PIECES = 16  # between which a channel's zero is compared
 
 
 class Survey:
-    def __init__(self, chunks: Iterable[Array], fs: float, names: Sequence[str] | None) -> None:
+    def __init__(
+        self, chunks: Iterable[Array], fs: float, names: Sequence[str] | None, method: Method = "ssi"
+    ) -> None:
         self.faults: list[Fault] = []
         self.bands: Iterable[BandSums] = ()
         samples, counts, top = 0, np.zeros(1, int), None
@@ -26,7 +29,7 @@ class Survey:
                 self._begin(stretch, names)
             screened = screening.screen(self._centred(stretch))
             if not samples and self._choose_channels(screened):
-                self.bands = top = BandSums(Band(0, fs, len(self.mix)), self.mix)
+                self.bands = top = BandSums(Band(0, fs, len(self.mix)), self.mix, method)
             samples, counts = samples + len(stretch), counts + screened.counts
             if top:
                 values = screened.values if self.used.all() else screened.values[self.used]
@@ -36,6 +39,9 @@ class Survey:
                 top.add(values, screened.unusable_in(self._trusted), last)
         if not samples:
             raise InputError("the recording holds no samples")
+        self.seconds = samples / fs
+        # Where every channel is spoiled, clipped samples could not be left out.
+        self.distortion = 0.0 if self._trusted.any() else screening.distortion(counts[self.used], samples)
         self.faults += screening.name_troubles(counts, samples, self.names)
 
     def _begin(self, stretch: Array, names: Sequence[str] | None) -> None:

@@ -1,7 +1,7 @@
 """Known modes, followed hop by hop through a sliding window by NExT-ERA."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,9 +34,13 @@ class Window:
     def __init__(self, setup: Setup, fs: float, hop_s: float, hops: int, method: Method = "ssi") -> None:
         self.setup, self._hop_s, self._length = setup, hop_s, hops
         self._follower, self._bands = Follower(setup, fs, method), []
-        for level in np.unique(self._follower.levels).tolist():
-            lowest_hz = setup.frequency_hz[self._follower.levels == level].min()
-            band = bands.following_band(level, fs, len(setup.mix), lowest_hz, setup.order)
+        levels, rows = setup.sizes(fs).T
+        for level in np.unique(levels).tolist():
+            here = levels == level
+            band = bands.following_band(
+                level, fs, len(setup.mix), setup.frequency_hz[here].min(), setup.order
+            )
+            band = replace(band, rows=max(band.rows, int(rows[here].max())))
             self._bands.append(SlidingBand(band, setup.mix, hops))
         self._known = np.isfinite(setup.shapes).all(axis=0)
         sensors = len(setup.scale)
