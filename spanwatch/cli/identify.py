@@ -1,8 +1,12 @@
 """`spanwatch identify`: the modes in any recording."""
 
 import argparse
+import csv
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+
+from tqdm import tqdm
 
 from spanwatch.cli.common import print_json
 from spanwatch.cli.recording import add_recording_arguments, chosen_recording
@@ -11,15 +15,18 @@ from spanwatch.formats.recordings import Recording
 from spanwatch.modal.identify import identify_chunks
 from spanwatch.modal.results import Identification
 from spanwatch.modal.sums import MIN_SAMPLES
-from spanwatch.samples import NS
+from spanwatch.samples import NS, Array
 
 _SHAPE_ENTRIES = 10  # more would not fit a line; --json and --plot have them all
+_COLUMNS = ("frequency_hz", "frequency_sd_hz", "damping_ratio", "damping_sd", "mpc", "uncertain")
+_PATIENCE_S = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recording_arguments(parser)
     parser.add_argument("--method", choices=("era", "ssi"), default="ssi", help="default: ssi")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the diagram and the shapes")
+    parser.add_argument("--csv", type=Path, metavar="FILE", help="write the modes as a table")
     parser.add_argument("--rejected", action="store_true", help="say why recurring poles were rejected")
 
 
@@ -29,7 +36,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(
             f"{args.file}: {recording.length} samples are too few, at least {MIN_SAMPLES} are needed"
         )
-    found = identify_chunks(recording.chunks(), recording.fs, names=recording.labels, method=args.method)
+    found = identify_chunks(
+        _with_progress(recording), recording.fs, names=recording.labels, method=args.method
+    )
     if args.json:
         print_json(
             {
@@ -43,10 +52,36 @@ def run(args: argparse.Namespace) -> None:
         )
     else:
         print("\n\n".join("\n".join(lines) for lines in _sections(recording, found, args.rejected) if lines))
+    if args.csv:
+        _write_csv(args.csv, found, recording.labels)
     if args.plot:
         from spanwatch.report.identification import save_identification
 
         save_identification(args.plot, found, recording.labels, title=args.file.name)
+
+
+def _with_progress(recording: Recording) -> Iterator[Array]:
+    """The recording's chunks. Once they have taken a few seconds, standard error shows the share read."""
+    layout = "{desc}: {percentage:.0f} % read, {remaining} left"
+    with tqdm(
+        desc=recording.path.name, total=recording.length, bar_format=layout, delay=_PATIENCE_S, leave=False
+    ) as bar:
+        for chunk in recording.chunks():
+            yield chunk
+            bar.update(len(chunk))
+
+
+def _write_csv(path: Path, found: Identification, channels: Sequence[str]) -> None:
+    shapes = [f"{column} {channel}" for column in ("shape", "shape_sd") for channel in channels]
+    rows = [
+        [number, *(getattr(mode, column) for column in _COLUMNS), *mode.shape, *mode.shape_sd]
+        for number, mode in enumerate(found.modes, 1)
+    ]
+    try:
+        with path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([["mode", *_COLUMNS, *shapes], *rows])
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _sections(recording: Recording, found: Identification, with_rejected: bool) -> list[list[str]]:
@@ -81,14 +116,16 @@ def _summary(recording: Recording) -> list[str]:
 def _modes(found: Identification) -> list[str]:
     if not found.modes:
         return ["No modes found." + (" --rejected says why poles were rejected." if found.rejected else "")]
-    lines = ["Mode      Frequency, Hz     Damping, %   Shape, by channel"]
+    lines = ["Mode      Frequency, Hz     Damping, %    MPC   Shape, by channel"]
     for number, mode in enumerate(found.modes, 1):
         frequency = f"{mode.frequency_hz:.4f} ± {mode.frequency_sd_hz:.4f}"
         damping = f"{100 * mode.damping_ratio:.2f} ± {100 * mode.damping_sd:.2f}"
         shape = " ".join(f"{value:z5.2f}" for value in mode.shape[:_SHAPE_ENTRIES])
         more = " …" if len(mode.shape) > _SHAPE_ENTRIES else ""
-        lines.append(f"{number:4} {frequency:>18} {damping:>14}   {shape}{more}")
-    return [*lines, "Each ± is one standard deviation."]
+        mark = "?" if mode.uncertain else " "
+        lines.append(f"{number:4}{mark}{frequency:>18} {damping:>14}   {mode.mpc:.2f}   {shape}{more}")
+    doubts = [f"Mode {n} is uncertain: {m.uncertain}." for n, m in enumerate(found.modes, 1) if m.uncertain]
+    return [*lines, "Each ± is one standard deviation. MPC is 1 for a standing shape.", *doubts]
 
 
 def _listing(title: str, items: list[str]) -> list[str]:

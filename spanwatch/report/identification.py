@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from spanwatch.errors import InputError
-from spanwatch.modal.results import Identification, Mode
+from spanwatch.modal.results import Identification, IdentifiedMode
 
 _COLOURS = [colormaps["tab10"](i) for i in range(10) if i != 7]  # grey is for what is not a mode
 _SHAPES_ACROSS = 4
@@ -88,12 +88,13 @@ def _draw_diagram(axes: Axes, found: Identification) -> None:
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=4, frameon=False)
 
 
-def _draw_shape(axes: Axes, index: int, mode: Mode, names: Sequence[str]) -> None:
+def _draw_shape(axes: Axes, index: int, mode: IdentifiedMode, names: Sequence[str]) -> None:
     positions = np.arange(1, len(names) + 1)
     colour = _COLOURS[index % len(_COLOURS)]
     axes.axhline(0, color="0.8", linewidth=0.8)
     axes.errorbar(positions, mode.shape, 2 * np.array(mode.shape_sd), fmt="o-", color=colour, markersize=3)
-    axes.set_title(f"{index + 1}: {mode.frequency_hz:.3f} Hz, damping {mode.damping_ratio:.2%}", fontsize=10)
+    number = f"{index + 1}, uncertain" if mode.uncertain else index + 1
+    axes.set_title(f"{number}: {mode.frequency_hz:.3f} Hz, damping {mode.damping_ratio:.2%}", fontsize=10)
     axes.set(ylim=(-1.2, 1.2), yticks=(-1, 0, 1))
     if len(names) <= _NAMED_CHANNELS:
         upright = 90 if sum(map(len, names)) > 24 else 0
