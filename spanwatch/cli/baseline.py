@@ -11,15 +11,23 @@ from spanwatch.cli.common import parse_time, print_json, selected
 from spanwatch.cli.progress import with_progress
 from spanwatch.commissioning.adoption import adopt_baseline
 from spanwatch.commissioning.files import baseline_path
-from spanwatch.commissioning.learning import learn_baseline
+from spanwatch.commissioning.learning import MIN_PRESENCE, Choice, learn_baseline
 from spanwatch.commissioning.quality import baseline_quality
 from spanwatch.config import Config, Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
+from spanwatch.modal.following import Unfollowed
 from spanwatch.samples import DAY_S, Stream
 from spanwatch.store.store import Store
 from spanwatch.wording import duration, percent
+
+_WHY_LEFT_OUT = {
+    Unfollowed.UNCERTAIN: "it is uncertain, and may be a peak of the load",
+    Unfollowed.DOUBLE: "it is the mode below it, which moved during the first windows",
+    Unfollowed.SELDOM: f"it is found in fewer than {100 * MIN_PRESENCE:.0f} % of the windows",
+    Unfollowed.CHOICE: "as you chose",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="start", metavar="TIME", help="or a period that the daemon has stored")
     parser.add_argument("--to", dest="end", metavar="TIME", help="default: now")
     parser.add_argument("--extend", action="store_true", help="add a new season to the present baseline")
+    by_frequency: dict[str, Any] = {"nargs": "+", "type": float, "metavar": "HZ", "default": ()}
+    parser.add_argument("--modes", help="follow only these; default: every clear mode", **by_frequency)
+    parser.add_argument("--without", help="do not follow these modes", **by_frequency)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -34,9 +45,12 @@ def run(args: argparse.Namespace) -> None:
     path = baseline_path(config, structure)
     if args.extend and not path.exists():
         raise InputError(f"{structure.name} has no baseline to extend: leave out --extend")
+    if args.extend and (args.modes or args.without):
+        raise InputError("--extend keeps the baseline's modes: to choose others, make a new baseline")
     sources = [with_progress(stream) for stream in _sources(args, config, structure)]
     with threadpool_limits(1):
-        baseline = learn_baseline(structure, sources, Baseline.load(path, structure) if args.extend else None)
+        extending = Baseline.load(path, structure) if args.extend else None
+        baseline = learn_baseline(structure, sources, extending, Choice(args.modes, args.without))
     adopt_baseline(config, structure, baseline, timed=all(stream.timed for stream in sources))
     quality = baseline_quality(structure, baseline)
     if args.json:
@@ -67,6 +81,12 @@ def _print(quality: dict[str, Any], structure: Structure) -> None:
         print(
             f"  {number:4}  {mode['frequency_hz']:13.4f}  {mode['frequency_sd_hz']:11.4f}"
             f"  {percent(mode['damping_ratio']):>7}  {100 * mode['found']:4.0f} %"
+        )
+    for mode in quality["left_out"]:
+        print(f"The mode at {mode['frequency_hz']:.4g} Hz is not followed: {_WHY_LEFT_OUT[mode['reason']]}.")
+    if any(mode["reason"] is not Unfollowed.CHOICE for mode in quality["left_out"]):
+        print(
+            "A change in such a mode goes unseen. To follow it anyway, list all that you want with --modes."
         )
     for sensor in quality["unused_sensors"]:
         print(f"Sensor {sensor} gave no usable signal, and will not be used until there is a new baseline.")

@@ -10,12 +10,13 @@ from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.detector import Detector, Scorer
 from spanwatch.detection.weather import unevenness
 from spanwatch.errors import InputError
-from spanwatch.modal.change import Change, measure
+from spanwatch.modal.change import Change, measure, zeroed
 from spanwatch.samples import Array
 from spanwatch.sensors.wiring import find_repair
 
 JUMP = 1.5  # the score of a step that no healthy period holds
 MANY_ROWS = 12
+MEDIAN_SIZE = 0.6745  # of a standard normal variable
 
 
 def require_consistent(structure: Structure, baseline: Baseline, rows: list[Row]) -> None:
@@ -29,6 +30,8 @@ def require_consistent(structure: Structure, baseline: Baseline, rows: list[Row]
     scorer = Scorer(layout, structure.window_s, structure.false_alarms_per_year)
     changes = [baseline.change(measure(row.observed, baseline.setup), row.observed.seconds) for row in rows]
     scores, reach = np.zeros(len(rows)), 3 if many else 1  # the median of three ignores one wild window
+    steps = np.diff(history.values, axis=0)
+    everywhere = _scatter(steps)
     for i in range(1, len(rows)):
         for j in range(i, min(i + 2, len(rows))):  # a window that spans the jump shows half of it, vaguely
             step = _median(history.values[j : j + reach]) - _median(history.values[max(i - reach, 0) : i])
@@ -38,6 +41,9 @@ def require_consistent(structure: Structure, baseline: Baseline, rows: list[Row]
                     + unevenness(layout.shared_shift(step)) * layout.uneven
                 )
                 error = changes[i - 1].covariance + changes[j].covariance
+                # A real structure differs between windows by more than their error. The other steps show it.
+                usual = everywhere if many else _scatter(np.delete(steps, slice(i - 1, j), axis=0))
+                spread += np.diag(np.maximum(usual - error.diagonal(), 0))
                 scores[i] = max(scores[i], scorer.score(Change(step, error), spread)[0])
     if many:
         scores[[1, -2, -1]] = 0  # one window alone on its side
@@ -64,6 +70,13 @@ def require_unchanged(structure: Structure, old: Baseline, new: Baseline) -> Non
             f"inconsistent data: the present baseline finds damage in {alarms} of the {len(history.values)} "
             "new windows. After a repair or a change of sensors, make a new baseline instead"
         )
+
+
+def _scatter(steps: Array) -> Array:
+    """By entry, the variance of a step, from the median size of those given."""
+    if not len(steps):
+        return np.zeros(steps.shape[1])
+    return zeroed(np.square(_median(np.abs(steps)) / MEDIAN_SIZE))
 
 
 def _median(values: Array) -> Array:

@@ -1,7 +1,7 @@
 """Learns a baseline from healthy data, with the same estimator that will later judge the structure."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from spanwatch.detection.detector import learn_normal
 from spanwatch.detection.weather import History
 from spanwatch.errors import InputError
 from spanwatch.modal.change import Layout, Measurement, measure, zeroed
-from spanwatch.modal.discovery import discover
+from spanwatch.modal.discovery import search
 from spanwatch.modal.following import Setup, Unfollowed
 from spanwatch.modal.shapes import mac
-from spanwatch.samples import NS, Array, Stream
+from spanwatch.samples import NS, Array, Hop, Stream
 
 MIN_SECONDS = 300
 MIN_CYCLES = 500  # of the lowest mode
@@ -24,40 +24,79 @@ MIN_ROWS = 4  # little data is cut into shorter windows, so that they can be com
 WILD = 5  # a window this many times less sure than the others says nothing of their error
 DOUBLE_MAC, DOUBLE_GAP = 0.98, 0.15
 MIN_PRESENCE = 0.7  # the share of windows in which a mode must be found to be followed
+NAMING_ERROR = 0.03  # by which a frequency that the user gives may miss its mode
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The user's word on the modes, each named by its frequency in Hz."""
+
+    only: Sequence[float] = ()  # to follow, however unsure or seldom; none means every clear mode
+    without: Sequence[float] = ()
 
 
 def learn_baseline(
-    structure: Structure, streams: Sequence[Stream], extending: Baseline | None = None
+    structure: Structure,
+    streams: Sequence[Stream],
+    extending: Baseline | None = None,
+    choice: Choice | None = None,
 ) -> Baseline:
     """Refuses too little or inconsistent data. `extending` keeps an earlier baseline's modes and windows."""
+    choice = choice or Choice()
     shortest = round(SHORTEST_S / structure.hop_s)
     first = first_hops(structure, streams, MIN_ROWS * max(structure.window_hops, shortest))
     _require_seconds(len(first) * structure.hop_s, MIN_SECONDS)
-    setup = extending.setup if extending else discover(structure, first)
-    if setup is None:
-        raise InputError(
-            "no modes were found: check the sensors, and try `spanwatch identify` on a recording"
-        )
+    setup = extending.setup if extending else _chosen(structure, first, choice)
     row_hops = min(structure.window_hops, max(-(-len(first) // MIN_ROWS), shortest))
 
     def rows_for(setup: Setup) -> list[Row]:
         return [row for stream in streams for row in healthy_rows(structure, setup, stream, row_hops)]
 
     rows = rows_for(setup)
-    if not extending and rows and (doubles := _doubles(setup, rows)).any():
+    if not (extending or choice.only) and rows and (doubles := _doubles(setup, rows)).any():
         setup = setup.without(doubles, Unfollowed.DOUBLE)
         rows = rows_for(setup)
     _require_seconds(
         sum(row.observed.seconds for row in rows), max(MIN_SECONDS, MIN_CYCLES / setup.frequency_hz.min())
     )
     if not extending:
-        setup, rows = _settled(setup, rows)
+        setup, rows = _settled(setup, rows, 0 if choice.only else MIN_PRESENCE)
     baseline = _from_rows(structure, setup, rows, int(extending.history.time_ns.max()) if extending else 0)
     require_consistent(structure, baseline, rows)
     if not extending:
         return baseline
     require_unchanged(structure, extending, baseline)
     return _merged(extending, baseline)
+
+
+def _chosen(structure: Structure, hops: Sequence[Hop], choice: Choice) -> Setup:
+    if (found := search(structure, hops)) is None:
+        raise InputError(
+            "no modes were found: check the sensors, and try `spanwatch identify` on a recording"
+        )
+    setup, doubts = found
+    unwanted, listed = _named(setup, choice.without), _listed(setup)
+    if choice.only:
+        unwanted, doubts = unwanted | ~_named(setup, choice.only), np.zeros_like(doubts)
+    setup = setup.without(unwanted, Unfollowed.CHOICE).without(doubts[~unwanted], Unfollowed.UNCERTAIN)
+    if not len(setup.shapes):
+        raise InputError(f"no modes are left to follow: use more data, or choose with --modes from {listed}")
+    return setup
+
+
+def _named(setup: Setup, frequencies_hz: Sequence[float]) -> Array:
+    """Whether each mode is the nearest to one of these frequencies."""
+    named = np.zeros(len(setup.shapes), bool)
+    for hz in frequencies_hz:
+        errors = np.abs(hz / setup.frequency_hz - 1)
+        if not errors.min() < NAMING_ERROR:
+            raise InputError(f"no mode was found near {hz:g} Hz: choose from {_listed(setup)}")
+        named[errors.argmin()] = True
+    return named
+
+
+def _listed(setup: Setup) -> str:
+    return ", ".join(f"{hz:.4g}" for hz in setup.frequency_hz) + " Hz"
 
 
 def _require_seconds(seconds: float, needed: float) -> None:
@@ -73,13 +112,14 @@ def _doubles(setup: Setup, rows: list[Row]) -> Array:
     return np.append(False, alike & ((seen[:, 1:] & seen[:, :-1]).mean(axis=0) < 0.5))
 
 
-def _settled(setup: Setup, rows: list[Row]) -> tuple[Setup, list[Row]]:
-    """Keep the modes that are reliably found, and move the reference to their mean."""
+def _settled(setup: Setup, rows: list[Row], presence: float) -> tuple[Setup, list[Row]]:
+    """Keep the modes that are found in that share of the windows, and move the reference to their mean."""
     tracks = np.concatenate([row.observed.tracks for row in rows])
-    kept = np.flatnonzero(np.bincount(tracks) >= MIN_PRESENCE * len(rows))
+    seldom = np.bincount(tracks, minlength=len(setup.shapes)) < max(presence * len(rows), 1)
+    kept = np.flatnonzero(~seldom)
     if not len(kept):
         raise InputError("inconsistent data: no mode is found in most windows")
-    setup, narrowed = setup.without(~np.isin(np.arange(len(setup.shapes)), kept), Unfollowed.SELDOM), []
+    setup, narrowed = setup.without(seldom, Unfollowed.SELDOM), []
     for row in rows:
         if len(present := np.flatnonzero(np.isin(row.observed.tracks, kept))):
             tracks, modes = (

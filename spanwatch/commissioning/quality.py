@@ -25,6 +25,7 @@ def baseline_quality(structure: Structure, baseline: Baseline) -> dict[str, Any]
             }
             for i, hz in enumerate(setup.frequency_hz)
         ],
+        "left_out": [{"frequency_hz": hz, "reason": reason} for hz, reason in setup.left_out],
         "unused_sensors": np.array(structure.sensor_ids)[np.isnan(setup.shapes[0])],
         "temperature_c": environment.by_temperature and environment.by_temperature.knots[[0, -1]],
         "blind_uniform_loss": -np.expm1(2 * environment.blind_shift),

@@ -6,15 +6,13 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.modal import bands
-from spanwatch.modal.following import Setup, Unfollowed
+from spanwatch.modal.following import MAX_FREQUENCY_SD, Setup, Unfollowed
 from spanwatch.modal.identify import identify_survey
 from spanwatch.modal.results import IdentifiedMode
 from spanwatch.modal.sums import MIN_SAMPLES
 from spanwatch.modal.survey import Survey
 from spanwatch.modal.window import Window
 from spanwatch.samples import Array, Hop
-
-MAX_FREQUENCY_SD = 0.01  # as a part of the frequency: more would hide all but gross damage
 
 
 def new_window(structure: Structure, setup: Setup) -> Window:

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.modal.bands import Band, level_of
-from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation
+from spanwatch.modal.realisation import STRONG, Estimates, Method, Poles, Realisation
 from spanwatch.modal.subspace import Subspace
 from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
 
 SPARE_ORDERS = (2, 10)  # above the signal's order; the second is tried if the first misses a mode
+MAX_FREQUENCY_SD = 0.01  # as a part of the frequency: more would hide all but gross damage
+OUTSTANDING = 10  # times the sampling error of the Hankel matrix
 
 Found = tuple[Array, Estimates]  # which of the setup's modes, and their estimates
 
@@ -96,48 +98,79 @@ class Follower:
 
     def find(self, sums: Array, band: Band, sensors: Array, scope: object = None) -> Found | None:
         """One band's modes. Windows of one `scope` are so alike that they share a factorisation."""
-        wanted, kept, best = self.levels == band.level, None if sensors.all() else sensors, None
+        wanted, kept = self.levels == band.level, None if sensors.all() else sensors
         realise = partial(Realisation, sums, self._setup.mix, band, self._method, kept)
         held = self._held.get(band.level)
         realisation = realise(held.subspace if held and held.scope == scope else None)
         if held and realisation.subspace.right is held.subspace.right:
-            tracks, poles, chosen = self._recognise(realisation, len(held.subspace.left), wanted, sensors)
+            poles = realisation.poles(len(held.subspace.left))
+            tracks, chosen = self._recognise(
+                poles, self._plausible(realisation, poles, wanted), wanted, sensors
+            )
             if len(tracks) == wanted.sum():
                 return tracks, held.modes.moved(poles.s[chosen], poles.shapes[chosen])
             realisation = realise()
 
         subspace = realisation.subspace
         least, most = max(subspace.signal_order, 2 * wanted.sum()), realisation.max_order
+        models = []
         for order in (min(least + spare, most) for spare in SPARE_ORDERS):
-            tracks, poles, chosen = self._recognise(realisation, order, wanted, sensors)
-            if not len(tracks):
+            models.append(poles := realisation.poles(order))
+            tracks, chosen = self._recognise(
+                poles, self._plausible(realisation, poles, wanted), wanted, sensors
+            )
+            if len(tracks) < wanted.sum():
                 continue
-            modes = realisation.estimates(poles, chosen)
-            sure = modes.spread < -0.6 * modes.s.real
-            if sure.sum() == wanted.sum():
+            if _is_sure(modes := realisation.estimates(poles, chosen)).all():
                 if scope is not None:
                     self._held[band.level] = _Held(scope, subspace.leading(order), modes)
                 return tracks, modes
-            if sure.sum() > (len(best[0]) if best else 0):
-                best = tracks[sure], modes.subset(sure)
-        return best
+        found = (self._sifted(realisation, poles, wanted, sensors) for poles in models)
+        return max(filter(None, found), key=lambda part: len(part[0]), default=None)
 
     def follow(self, tracks: Array, modes: Estimates) -> None:
         """Seek these modes, given in the sensors' own units, nearer to where they now are."""
         self._tracker.follow(tracks, np.abs(modes.s) / (2 * np.pi), modes.shapes @ self.wiring)
 
-    def _recognise(
-        self, realisation: Realisation, order: int, wanted: Array, sensors: Array
-    ) -> tuple[Array, Poles, Array]:
-        """Those of the `wanted` modes that a model of this order holds, its poles, and which they are."""
-        setup, poles = self._setup, realisation.poles(order)
-        hz, damping = poles.frequency_hz, poles.damping_ratio
-        near = (np.abs(np.log(hz[:, None] / setup.frequency_hz[wanted] + 1e-30)) < 0.4).any(axis=1)
-        ceiling = min(4 * setup.damping_ratio[wanted].max() + 0.01, 0.2)
-        candidates = np.flatnonzero((poles.z.imag > 0) & near & (damping > 0) & (damping < ceiling))
-        candidates = candidates[realisation.strengths(poles, candidates) > 1.5]
-        matched = self._tracker.match(
-            hz[candidates], poles.shapes[candidates] * setup.scale @ self.wiring, sensors
+    def _sifted(self, realisation: Realisation, poles: Poles, wanted: Array, sensors: Array) -> Found | None:
+        """The slow way, in which every pole is first weighed, so that no vague one takes a mode's place.
+
+        A load that keeps time with a mode, as walkers do, hides its damping. Its frequency may still be sure.
+        """
+        if not len(candidates := self._plausible(realisation, poles, wanted, -MAX_FREQUENCY_SD)):
+            return None
+        modes = realisation.estimates(poles, candidates)
+        outstanding = realisation.strengths(poles, candidates) > OUTSTANDING
+        placed = modes.spread < MAX_FREQUENCY_SD * np.abs(modes.s)
+        tracks, chosen = self._recognise(
+            poles, candidates[_is_sure(modes) | outstanding & placed], wanted, sensors
         )
+        return (tracks, modes.subset(np.searchsorted(candidates, chosen))) if len(tracks) else None
+
+    def _plausible(
+        self, realisation: Realisation, poles: Poles, wanted: Array, least_damping: float = 0
+    ) -> Array:
+        """The poles that are strong, and near enough to the `wanted` modes in frequency and damping."""
+        setup, damping = self._setup, poles.damping_ratio
+        shifts: Array = np.log(poles.frequency_hz[:, None] / setup.frequency_hz[wanted] + 1e-30)
+        near = (np.abs(shifts) < 0.4).any(axis=1)
+        ceiling = min(4 * setup.damping_ratio[wanted].max() + 0.01, 0.2)
+        damped = (damping > least_damping) & (damping < ceiling)
+        candidates = np.flatnonzero((poles.z.imag > 0) & near & damped)
+        strong: Array = candidates[realisation.strengths(poles, candidates) > STRONG]
+        return strong
+
+    def _recognise(
+        self, poles: Poles, candidates: Array, wanted: Array, sensors: Array
+    ) -> tuple[Array, Array]:
+        """Those of the `wanted` modes that are among the candidates, and which poles they are."""
+        shapes = poles.shapes[candidates] * self._setup.scale @ self.wiring
+        matched = self._tracker.match(poles.frequency_hz[candidates], shapes, sensors)
         tracks = np.flatnonzero(wanted & (matched >= 0))
-        return tracks, poles, candidates[matched[tracks]]
+        return tracks, candidates[matched[tracks]]
+
+
+def _is_sure(modes: Estimates) -> Array:
+    """Whether each pole's damping can be told from zero."""
+    sure: Array = modes.spread < -0.6 * modes.s.real
+    return sure

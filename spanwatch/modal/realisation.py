@@ -13,7 +13,8 @@ from spanwatch.modal.subspace import Subspace, factor
 from spanwatch.samples import Array
 
 Method = Literal["era", "ssi"]
-MAX_ORDER = 72
+MAX_ORDER = 72  # or half of a larger matrix
+STRONG = 1.5  # times the sampling error of the Hankel matrix, which is itself known only roughly
 
 
 @dataclass(frozen=True)
@@ -100,15 +101,28 @@ class Estimates:
 
     @staticmethod
     def joined(parts: Sequence[Estimates]) -> Estimates:
+        """Parts with fewer groups lack the oldest, as when a window holds one band's influences over."""
         if len(parts) == 1:
             return parts[0]
+        groups = max(len(part.share) for part in parts)
+
+        def side_by_side(arrays: list[Array]) -> Array:
+            return np.concatenate([_padded(array, groups) for array in arrays], axis=1)
+
         return Estimates(
             np.concatenate([part.s for part in parts]),
             np.concatenate([part.shapes for part in parts]),
-            np.concatenate([part.s_influence for part in parts], axis=1),
-            np.concatenate([part.shape_influence for part in parts], axis=1),
-            np.concatenate([part.share for part in parts], axis=1),
+            side_by_side([part.s_influence for part in parts]),
+            side_by_side([part.shape_influence for part in parts]),
+            side_by_side([part.share for part in parts]),
         )
+
+
+def _padded(array: Array, length: int) -> Array:
+    """With zeros in front."""
+    if len(array) == length:
+        return array
+    return np.concatenate([np.zeros((length - len(array), *array.shape[1:]), array.dtype), array])
 
 
 def spread_of(influences: Array) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from spanwatch.modal.harmonics import is_harmonic
+from spanwatch.modal.realisation import STRONG
 from spanwatch.modal.results import Doubt, Spurious
 from spanwatch.modal.shapes import mac
 from spanwatch.modal.spectrum import RESONANCE, TALL, Peak, Spectrum
@@ -15,7 +16,6 @@ from spanwatch.samples import Array
 RULES = frozenset(Spurious)  # those in force
 
 FREE_DECAY = 0.7  # see `Candidate.inefficiency`: only a mode that is seen to decay freely beats the bound
-STRONG = 1.5  # times the sampling error of the Hankel matrix, which is itself known only within a third
 # Of `Peak.prominence`:
 HALF_POWER = 2
 BEYOND_CHANCE = 4  # no pole of the noise in `testbed.records` reached this
@@ -102,7 +102,7 @@ def without_load_peaks(candidates: list[Candidate]) -> list[Candidate]:
     rejected = low & (beside @ loads) & (Spurious.LOAD in RULES)
 
     kept &= ~rejected
-    doubtful = twins @ kept
+    doubtful = (twins & (vaguer > 1)) @ kept
     doubtful[kept] |= _repeats_a_shape(alike[kept][:, kept], (vaguer * hz / hz[:, None])[kept][:, kept]) & (
         len(candidates[0].shape) > 2
     )

@@ -13,6 +13,8 @@ FREQUENCY_SLACK = 0.15  # a shift that costs as much as...
 SHAPE_SLACK = 0.25  # ...this loss of MAC
 MAX_COST = 3.0
 MARGIN = 0.1  # by which the best pairing must beat an exchange of two modes
+RIVAL = 1.5  # times the cost of the best match, that a spare mode must exceed (Lowe's ratio test)
+RISING = 4  # times the cost of a fall: a mode seldom rises alone, and damage must never read as a rise
 REWIRED_COST = 1.0
 FOLLOWING = 0.2  # how far a track moves towards each new estimate
 
@@ -26,13 +28,15 @@ def _costs(known_hz: Array, known_shapes: Array, hz: Array, shapes: Array) -> Ar
     sure = shift[np.arange(len(shift)), nearest][alone.min(axis=1) < MAX_COST]
     common = median(sure.tolist()) if len(sure) > 2 else 0
     # A mode may move far if it keeps its shape, or change its shape if it stays where it was, but not both.
-    own = np.abs(shift - common)
-    cost: Array = (own + 0.1 * np.abs(shift)) / FREQUENCY_SLACK + unlike * (1 + np.minimum(own / 0.04, 1.5))
+    own: Array = shift - common
+    moved: Array = np.maximum(-own, RISING * own) + 0.1 * np.abs(shift)
+    both: Array = 1 + np.minimum(np.abs(own) / 0.04, 1.5)
+    cost: Array = moved / FREQUENCY_SLACK + unlike * both
     return cost
 
 
 def assign(cost: Array) -> Array:
-    """For each row its column, or -1 where none is near, or where two rows might as well be exchanged."""
+    """For each row its column, or -1 where none is near, or where another pairing would do as well."""
     rows, columns = linear_sum_assignment(np.minimum(cost, MAX_COST))
     near = cost[rows, columns] < MAX_COST
     rows, columns = rows[near], columns[near]
@@ -40,6 +44,9 @@ def assign(cost: Array) -> Array:
     regret = chosen + chosen.T - chosen.diagonal() - chosen.diagonal()[:, None]
     regret.flat[:: len(regret) + 1] = np.inf
     clear = regret.min(axis=1, initial=np.inf) > MARGIN
+    if len(columns) < cost.shape[1]:
+        spare = np.delete(cost[rows], columns, axis=1).min(axis=1)
+        clear &= spare > np.minimum(RIVAL * chosen.diagonal(), MAX_COST)
     assigned = np.full(len(cost), -1)
     assigned[rows[clear]] = columns[clear]
     return assigned

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from spanwatch.modal.following import Setup
 from spanwatch.modal.tracking import track
-from testbed.signals import simple_span
+from spanwatch.modal.window import Window
+from testbed.signals import System, simple_span
 
 SHAPES = simple_span([1, 2, 3, 4], 0.01, 6).shapes
 
@@ -41,3 +43,35 @@ def test_modes_that_could_be_either_get_no_identity():
     first, second = track([(np.array([5, 5.001]), SHAPES[:2]), (np.array([5, 5.001]), mixed)])
     assert first.tolist() == [0, 1]
     assert second.tolist() == [-1, -1]
+
+
+def hinge(seed):
+    """Six modes, healthy and damaged. The fifth falls and changes shape; the sixth resembles it as it was."""
+    rng = np.random.default_rng(seed)
+    hz, shapes = np.array([3.9, 5, 9.8, 10.3, 12.5, 14.2]), np.linalg.qr(rng.normal(size=(6, 6)))[0]
+    other, fallen = shapes[5].copy(), shapes.copy()
+    shapes[5] = fallen[5] = shapes[4] + rng.uniform(0.2, 0.5) * other
+    fallen[4] -= rng.uniform(0.3, 0.7) * other
+    damping = np.full(6, 0.015)
+    return System(hz, damping, shapes), System(hz * [1, 1, 1, 1, rng.uniform(0.9, 0.96), 1], damping, fallen)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_fallen_mode_is_not_taken_for_a_neighbour_that_was_seldom_seen(seed):
+    healthy, damaged = hinge(seed)
+    series = [(healthy.frequency_hz[:5], healthy.shapes[:5])] * 9
+    series += [(damaged.frequency_hz[seen], damaged.shapes[seen]) for seen in ([0, 1, 2, 3, 5], slice(6))]
+    without_it, with_it = track(series)[-2:]
+    assert 4 not in (without_it[-1], with_it[-1])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_window_follows_a_fallen_mode_or_misses_it_but_reports_no_rise(seed):
+    healthy, damaged = hinge(seed)
+    five = (part[:5] for part in (healthy.frequency_hz, healthy.damping_ratio, healthy.shapes))
+    window = Window(Setup(*five, np.ones(6), np.eye(6, dtype=np.float32), 12), 100, 50, 12)
+    for number, hop in enumerate(np.split(damaged.ambient(60_000, 100, seed), 12)):
+        window.push(number, hop)
+    found = window.identify().described()
+    assert found.keys() >= {1, 2, 3, 4}
+    assert 5 not in found or found[5].frequency_hz == pytest.approx(damaged.frequency_hz[4], rel=0.01)
