@@ -16,7 +16,9 @@ from spanwatch.monitor.monitor import Monitor
 from spanwatch.samples import NS, Array, Block
 from spanwatch.simulator.bridge import Bridge
 from testbed.commissioned import STRUCTURE, commission
+from testbed.records import Record, box_girder
 from testbed.signals import MANY_CHANNELS, THREE_SPAN
+from testbed.standins import standin
 
 FS = 100
 ROUNDS = 8
@@ -26,15 +28,19 @@ HOPS = 40  # in a round: a whole number of the periodic looks for a step
 def main() -> None:
     traffic = Bridge(STRUCTURE).samples(1600, seed=1)
     cases = {
-        "5 × 160,000": (THREE_SPAN.ambient(160_000, FS, 1), THREE_SPAN.frequency_hz),
-        "32 × 60,000": (MANY_CHANNELS.ambient(60_000, FS, 1), MANY_CHANNELS.frequency_hz),
-        "5 × 160,000, sparse traffic": (traffic, THREE_SPAN.frequency_hz),
+        "5 × 160,000": Record(THREE_SPAN.ambient(160_000, FS, 1), FS, THREE_SPAN.frequency_hz, 0.005),
+        "32 × 60,000": Record(MANY_CHANNELS.ambient(60_000, FS, 1), FS, MANY_CHANNELS.frequency_hz, 0.005),
+        "5 × 160,000, sparse traffic": Record(traffic, FS, THREE_SPAN.frequency_hz, 0.005),
     }
+    if standin("box_girder"):
+        cases["box girder, 5 × 64,000"] = box_girder(9000)
     update = sliding_update()
     with Peers() as peers:
-        for name, (samples, truth_hz) in cases.items():
+        for name, record in cases.items():
+            samples = record.samples
             found_hz = np.array([mode.frequency_hz for mode in spanwatch.identify(samples, FS).modes])
-            right = len(found_hz) == len(truth_hz) and np.allclose(found_hz, truth_hz, rtol=0.005)
+            found, false = record.score(found_hz)
+            right = found.all() and not false.any()
             print(f"{name}: {'every mode and no other' if right else f'WRONG MODES {found_hz}'}")
             times: dict[str, list[float]] = {key: [] for key in ("cold", "sliding", *PEERS)}
             for _ in range(ROUNDS):
@@ -43,7 +49,7 @@ def main() -> None:
                 times["cold"] += [cpu_s(partial(spanwatch.identify, samples, FS)) for _ in range(5)]
                 times["sliding"].append(cpu_s(update) / HOPS)
             mean, best = ({key: pick(values[1:]) for key, values in times.items()} for pick in (np.mean, min))
-            for key in (*PEERS, "cold", "sliding")[: 3 + (samples.shape[1] == 5)]:
+            for key in (*PEERS, "cold", "sliding")[: 3 + (samples.shape == (160_000, 5))]:
                 cells = (
                     f"{label} {1000 * by[key]:7.2f} ms {min(by[peer] for peer in PEERS) / by[key]:6.1f} ×"
                     for label, by in (("mean", mean), ("best", best))
@@ -58,7 +64,7 @@ def sliding_update() -> Callable[[], None]:
     """Feeds a commissioned monitor with a full window `HOPS` more hops, each of which gives a verdict."""
     monitor, hop = Monitor(STRUCTURE, *commission(1, quick=True)), STRUCTURE.hop_samples
     samples: Array = Bridge(STRUCTURE).samples(
-        (STRUCTURE.window_hops + 3 * ROUNDS * HOPS) * STRUCTURE.hop_s, seed=2
+        (STRUCTURE.window_hops + 4 * ROUNDS * HOPS) * STRUCTURE.hop_s, seed=2
     )
     blocks = [
         Block(sensor, start * NS // FS, FS, samples[start : start + hop, i].copy())

@@ -112,7 +112,7 @@ class Follower:
             realisation = realise()
 
         subspace = realisation.subspace
-        least, most = max(subspace.signal_order, 2 * wanted.sum()), realisation.max_order
+        least, most = max(subspace.signal_order, 2 * int(wanted.sum())), realisation.max_order
         models = []
         for order in (min(least + spare, most) for spare in SPARE_ORDERS):
             models.append(poles := realisation.poles(order))

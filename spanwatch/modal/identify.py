@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 from numpy.typing import ArrayLike
 
 from spanwatch.errors import InputError
@@ -84,7 +84,9 @@ def _finish(
     """What needs all modes at once: clock skew, peaks of the load, and channels that show no mode."""
     if all(c.reason for c in candidates):
         return candidates, (), []
-    candidates = selection.without_load_peaks(selection.without_echoes(candidates))
+    spectra = {sums.band.level: sums.spectrum for sums in survey.bands if sums.spectrum}
+    candidates = selection.without_load_peaks(selection.without_echoes(candidates), spectra)
+    candidates = selection.with_doubts(candidates)
     if not (kept := [c for c in candidates if not c.reason]):
         return candidates, (), []
     modes = Estimates.joined([c.estimate for c in kept])
@@ -101,7 +103,11 @@ def _finish(
     modes = modes.scaled(survey.scale * np.exp(np.outer(modes.s, skews_s)))
     modes = modes.mapped(np.eye(len(survey.used))[survey.used])
     rows = zip(describe(modes), collinearity(modes.shapes).tolist(), kept, strict=True)
-    return candidates, tuple(IdentifiedMode(*astuple(mode), mpc, c.doubt) for mode, mpc, c in rows), faults
+    return (
+        candidates,
+        tuple(IdentifiedMode(**asdict(mode), mpc=mpc, uncertain=c.doubt) for mode, mpc, c in rows),
+        faults,
+    )
 
 
 def _diagram(survey: Survey, models: list[tuple[Band, list[Poles]]], accepted: list[Candidate]) -> Diagram:

@@ -24,7 +24,7 @@ TOO_STEEP = BEYOND_CHANCE * RESONANCE
 ALIKE, SAME = 0.8, 0.98  # the MAC of two shapes
 VAGUER = 2.5  # one pole's standard deviation, over that of another
 OVERLAP = 2  # the distance between two poles, over the sum of their half-widths
-WEAKER = 30  # the height of a mode's peak, over that of a peak of the load
+WEAKER, FAR_WEAKER = 30, 1e4  # the height of a mode's peak, over that of a peak of the load
 LOAD_WIDTH = 0.2  # of a peak of the load, as a part of its frequency
 
 
@@ -42,7 +42,9 @@ def judged(candidates: list[Candidate], spectrum: Spectrum, distortion: float) -
         reasons = _reasons(pole, peak, spectrum, lines_hz, distortion)
         reason = next((reason for reason in reasons if reason in RULES), None)
         doubt = Doubt.DAMPING if pole.decay_score < POSITIVE else None
-        judged.append(replace(pole, reason=reason, doubt=doubt, height=peak.height))
+        judged.append(
+            replace(pole, reason=reason, doubt=doubt, height=peak.height, prominence=peak.prominence)
+        )
     return judged
 
 
@@ -51,7 +53,7 @@ def _reasons(
 ) -> Iterator[Spurious]:
     """All that speaks against a pole. `lines_hz` are the strong poles that show no damping."""
     # In a short record the sampling error rivals even a perfect correlation, so the peak may vouch.
-    vouched = pole.is_brief and peak.prominence > BEYOND_CHANCE
+    vouched = peak.prominence > (BEYOND_CHANCE if pole.is_brief else RESONANCE)
     if pole.strength < (1 if pole.decay_score > CLEAR else STRONG) and not vouched:
         yield Spurious.NOISE
     if peak.share < distortion:
@@ -60,9 +62,10 @@ def _reasons(
         return
     if not distortion and is_harmonic(pole, peak, spectrum, lines_hz):  # clipping steadies a mode too
         yield Spurious.HARMONIC
-    if peak.steepness > TOO_STEEP:
+    if not distortion and peak.steepness > TOO_STEEP:
         yield Spurious.LOAD
-    if pole.decay_score < FIRM and peak.prominence < TALL and not pole.is_brief:
+    tall = peak.prominence > (BEYOND_CHANCE if pole.strength > FIRM * STRONG else TALL)
+    if pole.decay_score < FIRM and not (tall or pole.is_brief):
         yield Spurious.VAGUE_DAMPING
     if peak.prominence < HALF_POWER:
         yield Spurious.NO_PEAK
@@ -77,46 +80,53 @@ def without_echoes(candidates: list[Candidate]) -> list[Candidate]:
     # The vaguer a pole is, the less its shape means.
     under = (apart < OVERLAP * 3 / 4) & (alike * vaguer > ALIKE * VAGUER)
     double = (apart < OVERLAP / 4) & (alike > ALIKE) & (vaguer > 1)
-    echoes = (under | double) @ real
-    return [c.rejected(Spurious.ECHO) if echo else c for c, echo in zip(candidates, echoes, strict=True)]
+    return _rejected(candidates, (under | double) @ real, Spurious.ECHO)
 
 
-def without_load_peaks(candidates: list[Candidate]) -> list[Candidate]:
-    """A resonance needs one pole, and a peak of the load takes several of one shape. So may a moving mode.
+def without_load_peaks(candidates: list[Candidate], spectra: dict[int, Spectrum]) -> list[Candidate]:
+    """Below its first strong mode a structure follows its load. Only there are these signs trusted.
 
-    Such poles are rejected only below the first strong mode, where a structure follows its load, and
-    are otherwise in doubt. The candidates are in order of frequency.
+    A resonance has a sharp crest and needs one pole. A peak of the load is blunt, or takes several poles of
+    one shape, or is a mere ripple. `spectra` are by band level.
     """
-    apart, alike, vaguer = _compared(candidates)
-    np.fill_diagonal(apart, np.inf)
-    twins = (apart < OVERLAP) & (alike > ALIKE)
+    if Spurious.LOAD not in RULES:
+        return candidates
     hz, height = np.array([(c.frequency_hz, c.height) for c in candidates]).T
     kept = np.array([not c.reason for c in candidates])
-    in_hump = np.array([c.reason not in (Spurious.NOISE, Spurious.HARMONIC) for c in candidates])
+    far_above = kept & (hz > 2 * hz[:, None])
+    overtopped: Array = (far_above * height).max(axis=1) / (height + 1e-30)
+    if not (low := hz < hz[kept & (overtopped < WEAKER)].min(initial=np.inf))[kept].any():
+        return candidates
 
-    overtopped = (height > WEAKER * height[:, None]) & (hz > 2 * hz[:, None])
-    low = hz < hz[kept & ~(overtopped @ kept)].min(initial=np.inf)
-    loads = low & kept & ((twins & (vaguer > VAGUER**-2)) @ in_hump)
-    loads |= [c.reason is Spurious.LOAD for c in candidates]
+    apart, alike, vaguer = _compared(candidates)
+    twins = (apart < OVERLAP) & (alike > ALIKE) & (vaguer > VAGUER**-2)
+    of_signal = np.array([c.reason not in (Spurious.NOISE, Spurious.HARMONIC) for c in candidates])
+    loads = np.array([c.reason is Spurious.LOAD for c in candidates])
+    for i in np.flatnonzero(low & kept).tolist():
+        loads[i] = (twins[i] & of_signal).any() or spectra[candidates[i].band.level].is_hump(hz[i])
     beside = np.abs(hz / hz[:, None] - 1) < LOAD_WIDTH
-    rejected = low & (beside @ loads) & (Spurious.LOAD in RULES)
-
-    kept &= ~rejected
-    doubtful = (twins & (vaguer > 1)) @ kept
-    doubtful[kept] |= _repeats_a_shape(alike[kept][:, kept], (vaguer * hz / hz[:, None])[kept][:, kept]) & (
-        len(candidates[0].shape) > 2
-    )
-    return [
-        c.rejected(Spurious.LOAD) if load else replace(c, doubt=Doubt.SHAPE) if doubt else c
-        for c, load, doubt in zip(candidates, rejected, doubtful, strict=True)
-    ]
+    ripples = (overtopped > FAR_WEAKER) & [c.decay_score < CLEAR and c.prominence < TALL for c in candidates]
+    return _rejected(candidates, low & ((beside @ loads) | ripples), Spurious.LOAD)
 
 
-def _repeats_a_shape(alike: Array, vaguer: Array) -> Array:
-    """Whether each mode is far vaguer than another of the same shape, with no other shape between them."""
-    run = np.append(0, np.cumsum(alike.diagonal(1) < SAME))
-    repeats: Array = ((run == run[:, None]) & (vaguer > VAGUER)).any(axis=1)
-    return repeats
+def with_doubts(candidates: list[Candidate]) -> list[Candidate]:
+    """A pole that repeats the shape of a surer one may be the load's. The candidates are by frequency."""
+    if len(modes := [c for c in candidates if not c.reason]) < 2:
+        return candidates
+    apart, alike, vaguer = _compared(modes)
+    repeats = (apart < OVERLAP) & (alike > ALIKE) & (vaguer > 1)
+    if len(modes[0].shape) > 2:  # fewer sensors cannot tell shapes apart
+        hz = np.array([mode.frequency_hz for mode in modes])
+        run = np.append(0, np.cumsum(alike.diagonal(1) < SAME))  # neighbours of one shape share a number
+        repeats |= (run == run[:, None]) & (vaguer * hz > VAGUER * hz[:, None])
+    doubted = {mode.s for mode, repeat in zip(modes, repeats.any(axis=1), strict=True) if repeat}
+    return [replace(c, doubt=Doubt.SHAPE) if c.s in doubted else c for c in candidates]
+
+
+def _rejected(candidates: list[Candidate], which: Array, reason: Spurious) -> list[Candidate]:
+    """Those that have a reason already keep it."""
+    pairs = zip(candidates, which.tolist(), strict=True)
+    return [replace(c, reason=reason) if rejected and not c.reason else c for c, rejected in pairs]
 
 
 def _compared(candidates: list[Candidate]) -> tuple[Array, Array, Array]:
@@ -124,4 +134,5 @@ def _compared(candidates: list[Candidate]) -> tuple[Array, Array, Array]:
     hz, half_width, sd = np.array([(c.frequency_hz, c.half_width_hz, c.sd + 1e-30) for c in candidates]).T
     shapes = np.array([c.shape for c in candidates])
     apart: Array = np.abs(hz - hz[:, None]) / (half_width + half_width[:, None] + 1e-30)
+    np.fill_diagonal(apart, np.inf)
     return apart, mac(shapes, shapes), sd[:, None] / sd

@@ -13,10 +13,13 @@ from spanwatch.samples import Array
 
 LENGTH = 1024  # of a frame, at most
 FINE = 256  # a frame that puts a dozen lines below a band's own frequencies
+WINDOW_LINES = 4  # the main lobe of a Hann window: a peak no wider than this is not resolved
 MAX_FRAMES = 32  # of each stretch that is added
 FLANKS = np.arange(-5.0, 6.0)  # where a peak is looked at, in half-power half-widths
 RESONANCE = 1 + FLANKS[-1] ** 2  # the prominence of a lone mode
 TALL = 10  # a prominence that no ripple of a spectrum has
+LOADING = 0.02  # of the power, added to the cross-spectrum's diagonal: a shape is never known exactly
+EVENING = 0.75  # frames are weighted by their power to minus this, so that no few loud ones rule
 HEAVY_DAMPING = 0.07  # a hump this broad is easily the load's or a filter's
 
 
@@ -77,14 +80,16 @@ class Spectrum:
             powers = np.square(np.abs(lines))
         self._lines = lines
         self.power = np.full(powers.shape[1], self._scale / powers.shape[1], np.float32) @ powers
-        self.total = self.power.sum(axis=0)
-        self._steady = (powers.sum(axis=(0, 2)) + 1e-30) ** -0.75 @ powers  # no few loud frames rule it
+        weights = (powers.sum(axis=(0, 2)) + 1e-30) ** -EVENING
+        self._weights = weights * np.float32(self._scale / weights.sum())
+        self._evened = self._weights @ powers
+        self._total = self._evened.sum(axis=0)
         return False
 
     def has_peak(self, band: Band) -> bool:
         """Whether any reference has a line for `band` that stands clear of its surroundings."""
         lines = np.arange(int(band.own_hz[0] / self.hz[1]), int(band.reach_hz[1] / self.hz[1]) + 2)
-        smooth = self._steady[:, 1:-1] + (self._steady[:, :-2] + self._steady[:, 2:]) / 2
+        smooth = self._evened[:, 1:-1] + (self._evened[:, :-2] + self._evened[:, 2:]) / 2
         steps = (np.array([[0.1], [0.2], [0.3], [0.4]]) * np.maximum(lines, 8)).astype(int) + 1
         below, above = (
             smooth.take(lines - 1 + side, axis=1, mode="clip").min(axis=1) for side in (-steps, steps)
@@ -105,14 +110,14 @@ class Spectrum:
             flank: Array = np.maximum(
                 of[:, :middle].min(axis=1), of[:, middle:].min(axis=1) * has_upper_flank
             )
-            return of[:, middle] / flank  # type: ignore[no-any-return]
+            return of[:, middle] / flank
 
         plain = prominence(total)
         columns = (
             power[:, middle],
             np.where(half_width > HEAVY_DAMPING * hz, plain, prominence(power)),
             plain * (half_width > 1.5 * self.hz[1]),
-            power[:, middle] * np.pi * step / (self.total.sum() * self.hz[1]),
+            power[:, middle] * np.pi * step / (self._total.sum() * self.hz[1]),
         )
         return [Peak(*row) for row in np.transpose(columns).tolist()]
 
@@ -123,20 +128,37 @@ class Spectrum:
         nearness /= nearness.sum(axis=-1, keepdims=True)
         # A harmonic's line lends no height to a pole that is far wider than it.
         if (wide := widths_hz > 4 * self.hz[1]).any():
-            beside = self.total.take(np.arange(len(self.hz))[:, None] + np.arange(-5, 6), mode="clip")
-            nearness[wide] *= np.minimum(2 * np.sort(beside)[:, 5] / (self.total + 1e-30), 1)
+            beside = self._total.take(np.arange(len(self.hz))[:, None] + np.arange(-5, 6), mode="clip")
+            nearness[wide] *= np.minimum(2 * np.sort(beside)[:, 5] / (self._total + 1e-30), 1)
         lines, size = self._lines, len(self._lines)
         cross = (
-            np.ascontiguousarray(cross_spectra(lines, lines.conj()).T)
+            np.ascontiguousarray(cross_spectra(lines, lines.conj() * self._weights[:, None]).T)
             .view(np.float32)
             .reshape(len(self.hz), -1)
         )
         local = (nearness.reshape(hz.size, -1) @ cross).view(np.complex64).reshape(*hz.shape, size, size)
-        total = nearness @ self.total + 1e-30
-        loaded = local * (self._scale / lines.shape[1]) + 0.02 * total[..., None, None] * np.eye(size)
+        total = nearness @ self._total + 1e-30
+        loaded = local + LOADING * total[..., None, None] * np.eye(size)
         units = shapes @ self._mix.T
         units = (units / np.linalg.norm(units, axis=1, keepdims=True))[:, None, :]
         return 1 / np.vecdot(units, np.linalg.solve(loaded, units[..., None])[..., 0]).real, total
+
+    def is_hump(self, hz: float) -> bool:
+        """Whether `hz` lies in a peak too flat on top for a resonance, by its shape factor.
+
+        A resonance is 5.7 times as wide 20 dB down as it is 6 dB down. A hump has under 60 % of that.
+        """
+        line = round(hz / self.hz[1])
+        near = self._total[line // 2 : 2 * line + 1]
+        line -= line // 2
+        top = near[: 2 * line].max()
+        foot = np.flatnonzero(near < top / 100)
+        after = int(np.searchsorted(foot, line))
+        if not 0 < after < len(foot):
+            return False
+        peak = near[foot[after - 1] + 1 : foot[after]]
+        crest = np.count_nonzero(peak > top / 4)
+        return bool(crest > WINDOW_LINES and len(peak) < 0.6 * np.sqrt(99 / 3) * crest)
 
     def envelope(self, shape: Array, hz: float, reach_hz: float) -> Array:
         """By frame, the power at the frame's middle of the motion in `shape` within `reach_hz` of `hz`."""

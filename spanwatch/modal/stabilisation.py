@@ -1,7 +1,7 @@
 """The poles that recur through the model orders: a stabilisation diagram, read by clustering."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Candidate:
     reason: Spurious | None = None
     doubt: Doubt | None = None
     height: float = 0.0  # of its spectral peak
+    prominence: float = 0.0
 
     @property
     def shape(self) -> Array:
@@ -66,10 +67,6 @@ class Candidate:
     def inefficiency(self) -> float:
         """Its standard deviation, over the Cramér-Rao bound of a mode under steady random load."""
         return self.sd / math.sqrt(max(-self.s.real, 1 / self.seconds) / self.seconds)
-
-    def rejected(self, reason: Spurious | None) -> Candidate:
-        """Unchanged, if there is no reason or it has one already."""
-        return replace(self, reason=reason) if reason and not self.reason else self
 
 
 def model_orders(realisation: Realisation) -> list[int]:

@@ -107,7 +107,8 @@ def _offsets(sample: Array) -> Array:
     ordered = np.sort(np.where(finite, sample, np.inf), axis=0)
     ranks = np.outer([0.35, 0.5, 0.65], finite.sum(axis=0)).astype(int)
     low, median, high = np.take_along_axis(ordered, ranks, axis=0)
-    return np.where(finite.any(axis=0) & ((low > 0) | (high < 0)), median, 0)
+    offsets: Array = np.where(finite.any(axis=0) & ((low > 0) | (high < 0)), median, 0)
+    return offsets
 
 
 def _level(values: Array) -> None:

@@ -1,5 +1,6 @@
 """`spanwatch identify`, from a file to what it prints."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -62,6 +63,24 @@ def test_the_table_says_what_the_json_does(identify, deck):
     assert "Rejected" not in identify(deck)
 
 
+def test_the_csv_says_what_the_json_does(identify, deck, tmp_path):
+    modes = json.loads(identify(deck, "--json", "--csv", tmp_path / "modes.csv"))["modes"]
+    rows = list(csv.DictReader((tmp_path / "modes.csv").read_text().splitlines()))
+    for row, mode in zip(rows, modes, strict=True):
+        assert [float(row[key]) for key in ("frequency_hz", "mpc", "shape A3", "shape_sd A1")] == [
+            *(mode["frequency_hz"], mode["mpc"], mode["shape"][2], mode["shape_sd"][0])
+        ]
+        assert (row["uncertain"], mode["uncertain"]) == ("", None)
+
+
+def test_a_long_file_shows_progress_on_standard_error_alone(deck, capsys, monkeypatch):
+    monkeypatch.setattr("spanwatch.cli.identify._PATIENCE_S", 0)
+    assert main(["identify", deck, "--json"]) == 0
+    printed = capsys.readouterr()
+    assert "% read" in printed.err
+    assert json.loads(printed.out)["modes"]
+
+
 @pytest.mark.parametrize("channels", [["A3", "A1"], ["A3,A1"]])
 def test_channels_are_taken_in_the_order_given(identify, deck, channels):
     result = json.loads(identify(deck, "--json", "--channels", *channels))
@@ -87,6 +106,7 @@ def test_the_plot_has_room_for_shapes_only_where_there_are_modes(identify, deck,
         (["--fs", "200"], "own rate is 100 Hz"),
         (["--channels", "B1"], "no channel 'B1'"),
         (["--plot", "absent/deck.png"], "cannot write absent/deck.png"),
+        (["--csv", "absent/deck.csv"], "cannot write absent/deck.csv"),
         (["--plot", "deck.docx"], "not supported"),
     ],
 )

@@ -6,15 +6,19 @@ from msgspec.structs import replace
 
 from spanwatch import archive
 from spanwatch.cli import main
-from spanwatch.commissioning.learning import learn_baseline
+from spanwatch.commissioning.learning import Choice, learn_baseline
+from spanwatch.config import Sensor, Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
+from spanwatch.modal.following import Unfollowed
 from spanwatch.monitor.assessment import Assessment, Cause, Finding
+from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS, Block, Stream
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, SensorFault
 from spanwatch.store.store import Store
 from testbed.commissioned import STRUCTURE, in_zones
+from testbed.standins import standin
 
 
 def record(*events, seconds=1600, seed=1, start_s=0):
@@ -94,6 +98,9 @@ def test_the_command_reports_keeps_earlier_ones_and_heeds_open_alerts(tmp_path, 
     assert [mode["found"] for mode in json.loads(capsys.readouterr().out)["modes"]] == [1] * 4
     assert len(list(tmp_path.glob("state/three-span/earlier/*baseline.npz"))) == 1
 
+    assert main([*period, "--without", "20"]) == 0
+    assert "Hz is not followed: as you chose" in capsys.readouterr().out
+
     finding = Finding(Cause.DAMAGE, "E7", "critical", "E7 has lost 40 %", 0.4)
     with Store("state") as store:
         store.record(
@@ -104,3 +111,54 @@ def test_the_command_reports_keeps_earlier_ones_and_heeds_open_alerts(tmp_path, 
         )
     assert main(period) == 2
     assert "damage alert 1" in capsys.readouterr().err
+
+
+def test_the_user_chooses_modes_and_those_left_out_are_kept_on_record(tmp_path):
+    chosen = learn_baseline(STRUCTURE, [record(seconds=600)], choice=Choice(only=[9.4, 24, 35], without=[35]))
+    chosen.save(path := tmp_path / "baseline.npz")
+    setup = Baseline.load(path, STRUCTURE).setup
+    assert setup.frequency_hz == pytest.approx([9.4367, 23.727], rel=0.002)
+    assert [(round(hz), why) for hz, why in setup.left_out] == [
+        (20, Unfollowed.CHOICE),
+        (35, Unfollowed.CHOICE),
+    ]
+    with pytest.raises(InputError, match=r"near 15 Hz: choose from 9\.4"):
+        learn_baseline(STRUCTURE, [record(seconds=600)], choice=Choice(only=[15]))
+
+
+def stood_in(name):
+    return standin(name) or pytest.skip("the stand-ins are absent")
+
+
+def plain(fs, sensors, window_s):
+    return Structure("plain", fs, tuple(Sensor(f"A{i}", i) for i in range(sensors)), window_s, hop_s=40)
+
+
+def stream_of(structure, samples):
+    fs = structure.sample_rate_hz
+    blocks = [
+        Block(sensor, start * NS // fs, fs, samples[start : start + 20 * fs, i].astype(np.float32))
+        for start in range(0, len(samples), 20 * fs)
+        for i, sensor in enumerate(structure.sensor_ids)
+    ]
+    return Stream("stand-in", False, lambda: iter(blocks))
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_walkers_hide_neither_a_footbridges_first_mode_nor_its_fall(seed):
+    footbridge, structure = stood_in("light").footbridge, plain(50, 3, 1600)
+    baseline = learn_baseline(structure, [stream_of(structure, footbridge(14_400, 2, seed))])
+    assert baseline.setup.frequency_hz == pytest.approx([2.05, 8.1, 18], rel=0.005)
+    fallen = stream_of(structure, footbridge(3200, 2, seed + 50, (0.92 * 2.05, 8.1, 18)))
+    assert "damaged" in {verdict.state for verdict in assess(structure, baseline, None, fallen)}
+
+
+def test_every_clear_mode_of_a_box_girder_is_followed_though_its_records_scatter(tmp_path):
+    girder, structure = stood_in("box_girder"), plain(100, 5, 640)
+    streams = [stream_of(structure, girder.record("healthy", seed)) for seed in range(6)]
+    learn_baseline(structure, streams).save(path := tmp_path / "baseline.npz")
+    baseline = Baseline.load(path, structure)
+    assert baseline.layout.modes > 8
+    [verdict] = assess(structure, baseline, None, stream_of(structure, girder.record("healthy", 6)))
+    found = [verdict.modes[number].frequency_hz for number in range(1, 6)]
+    assert found == pytest.approx([mode[0] for mode in girder.MODES[:5]], rel=0.025)

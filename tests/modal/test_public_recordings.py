@@ -36,6 +36,18 @@ def test_official_records_have_four_modes_and_no_peak_of_the_load(data_dir, name
     assert hz[0] == pytest.approx(first_hz, rel=0.002)
 
 
+def test_the_most_damaged_official_record_has_no_peak_of_the_load_either(data_dir):
+    hz = frequencies(identified(data_dir / "icshm2022" / "test_6.mat", 100))
+    assert (len(hz), hz[0]) == (4, pytest.approx(9.1099, rel=0.002))
+
+
+@pytest.mark.parametrize("name", ["test_1", "test_3", "test_5", "test_6"])
+def test_no_part_of_an_official_record_lists_the_loads_main_peak(data_dir, name):
+    samples = loadmat(data_dir / "icshm2022" / f"{name}.mat")["B"].T
+    for part in (samples[777:], samples[5000:45_000], samples[20_000:, 1:4]):
+        assert not [hz for hz in frequencies(identify(part, 100)) if 0.7 < hz < 9]
+
+
 def test_dead_sensor_record(data_dir):
     result = identified(data_dir / "icshm2022" / "dead_sensor.mat", 100)
     assert len(result.modes) == 4

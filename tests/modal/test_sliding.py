@@ -5,7 +5,7 @@ from scipy import signal
 from spanwatch.modal import bands, correlation
 from spanwatch.modal.bands import Band
 from spanwatch.modal.following import Setup
-from spanwatch.modal.realisation import Realisation
+from spanwatch.modal.realisation import Estimates, Realisation
 from spanwatch.modal.sliding import SlidingDecimator
 from spanwatch.modal.window import Window
 from testbed.signals import THREE_SPAN, System, simple_span
@@ -110,3 +110,10 @@ def test_a_gap_is_left_out_and_a_long_one_empties_the_window():
     assert frequencies(window) == pytest.approx(THREE_SPAN.frequency_hz, rel=0.004)
     push(window, samples[:500], first=10**9)
     assert window.seconds == 5
+
+
+def test_a_band_held_over_from_a_window_with_fewer_groups_joins_the_others():
+    def estimates(groups):
+        return Estimates(*(np.ones(size) for size in (1, (1, 3), (groups, 1), (groups, 1, 3), (groups, 1))))
+
+    assert Estimates.joined([estimates(2), estimates(3)]).share.tolist() == [[0, 1], [1, 1], [1, 1]]
