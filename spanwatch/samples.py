@@ -11,6 +11,7 @@ NS = 1_000_000_000
 DAY_S = 86_400
 G = 9.80665
 LONGEST_BLOCK_S = 120  # longer messages are refused, so a search by start time need look back no further
+SLOWEST, FASTEST = 0.95, 32.0  # rates that can be resampled, as multiples of the structure's
 
 SlowQuantity = Literal["temperature"]
 
@@ -34,6 +35,20 @@ class Block:
     def end_ns(self) -> int:
         """When the sample after the last is due."""
         return self.start_ns + round(len(self.values) * NS / self.fs)
+
+    @property
+    def resolution_ns(self) -> int:
+        """How far its timestamp may be off for having been cut to whole seconds or milliseconds.
+
+        A packet that lasts a whole number of those is stamped so anyway, and is taken at its word.
+        """
+        last_ns = self.start_ns + round((len(self.values) - 1) * NS / self.fs)
+        for unit_ns in (NS, NS // 1000):
+            if (self.end_ns - self.start_ns) % unit_ns and not (
+                self.start_ns % unit_ns and last_ns % unit_ns
+            ):
+                return unit_ns
+        return 0
 
     def shifted(self, by_ns: int) -> Block:
         return replace(self, start_ns=self.start_ns + by_ns)
@@ -87,3 +102,4 @@ class Hop:
     number: int  # hop k ends k hops after 1970
     end_ns: int
     values: Array  # samples × sensors in the config's order, float32, NaN where missing
+    resynchronised: bool = False  # whether the hops before it were aligned by clocks that have proved wrong

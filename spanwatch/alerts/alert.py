@@ -11,6 +11,7 @@ SELF_CLEARING = {
     Cause.SENSOR_FAULT,
     Cause.NO_DATA,
     Cause.MODES_LOST,
+    Cause.NO_VERDICT,
     Cause.BASELINE_UNUSABLE,
     Cause.ANALYSIS_FAILED,
     Cause.DISK_FULL,

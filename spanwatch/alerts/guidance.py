@@ -14,6 +14,7 @@ FIRST_STEPS = {
     Cause.SENSOR_RENAMED: "If it is another device and not only another name, learn a new baseline.",
     Cause.NO_DATA: "Run `spanwatch check` on power and network. After a flood or impact, go and look.",
     Cause.MODES_LOST: "Run `spanwatch check`. If the sensors are sound, inspect the structure now.",
+    Cause.NO_VERDICT: "Damage may go unseen. Mend the cause, or inspect more often while it lasts.",
     Cause.BASELINE_UNUSABLE: "Put the file back, undo the change to the config, or learn a new baseline.",
     Cause.ANALYSIS_FAILED: "Read the daemon's log for the cause.",
     Cause.SAMPLES_LOST: "Check the broker's persistence and queue limit. Nothing is known of that period.",

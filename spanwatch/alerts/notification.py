@@ -17,7 +17,8 @@ def notification(notice: Notice, page_url: str | None = None) -> tuple[str, str]
     """
     alert, finding = notice.alert, notice.alert.finding
     lines = [sentence(finding.summary), f"Structure: {alert.label}", f"Level: {finding.level}"]
-    lines += [f"Time: {clock_time(alert.seen_ns)}", f"What to do: {what_to_check(finding)}"]
+    late = ", found in samples that came late" if notice.assessment and notice.assessment.revised else ""
+    lines += [f"Time: {clock_time(alert.seen_ns)}{late}", f"What to do: {what_to_check(finding)}"]
     if finding.kind in ("damage", "stiffness"):
         lines += _evidence(finding, notice.assessment)
     if page_url:

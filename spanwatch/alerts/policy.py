@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from spanwatch.alerts.alert import Action, Alert, News
+from spanwatch.alerts.alert import SELF_CLEARING, Action, Alert, News
 from spanwatch.config import Structure
 from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.samples import NS
@@ -35,16 +35,22 @@ class Observation:
     window_ns: int = DAEMON_WINDOW_S * NS
     conclusive: bool = False  # whether damage would have shown
     has_zones: bool = False
+    revised: bool = False  # it is of the past, where it can only open an alert or make one worse
 
     @staticmethod
     def of(structure: Structure, assessment: Assessment) -> Observation:
         return Observation(
             structure.name,
             assessment.time_ns,
-            assessment.findings,
-            round(structure.window_s * NS),
+            [
+                each
+                for each in assessment.findings
+                if not (assessment.revised and each.cause in SELF_CLEARING)
+            ],
+            round(max(structure.window_s, structure.step_s / CLEARING) * NS),
             assessment.state in ("healthy", "damaged"),
             bool(structure.watched_zones),
+            assessment.revised,
         )
 
 
@@ -70,6 +76,8 @@ def review(alerts: Sequence[Alert], seen: Observation) -> Iterator[Update]:
         current.setdefault(key, Alert(None, seen.structure, finding, seen.time_ns, seen.time_ns))
         found[key] = finding
     for key, before in current.items():
+        if seen.revised and _knows_better(before, found.get(key), seen):
+            continue
         after = _with_finding(before, found[key], seen) if key in found else _without_finding(before, seen)
         news = _news(before, after, seen) if after.is_open else None
         if news:
@@ -106,11 +114,18 @@ def _has_lost_its_place(
         alert.kind == "damage"
         and alert.finding.subject
         and key not in found
-        and 0 < seen.time_ns - alert.seen_ns <= seen.window_ns
+        and (seen.revised or seen.time_ns > alert.seen_ns)
+        and seen.time_ns - alert.seen_ns <= seen.window_ns
         and _still_covers(alert, finding)
         and not _escalated(alert.finding, finding)
         for key, alert in current.items()
     )
+
+
+def _knows_better(alert: Alert, finding: Finding | None, seen: Observation) -> bool:
+    """Whether an alert rests on later evidence than a revised observation, which shows nothing worse."""
+    later = alert.id is not None and (alert.clears_itself or alert.seen_ns >= seen.time_ns)
+    return later and not (finding and _escalated(alert.finding, finding))
 
 
 def _with_finding(alert: Alert, finding: Finding, seen: Observation) -> Alert:

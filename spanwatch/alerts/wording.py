@@ -16,6 +16,7 @@ HEADLINES = {
     Cause.SENSOR_RENAMED: "new name",
     Cause.NO_DATA: "not being watched",
     Cause.MODES_LOST: "not being watched",
+    Cause.NO_VERDICT: "no verdict",
     Cause.BASELINE_UNUSABLE: "trouble with the baseline or model",
     Cause.ANALYSIS_FAILED: "not being watched",
     Cause.SAMPLES_LOST: "samples lost",

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from spanwatch.cli.common import parse_time, print_json, selected
 from spanwatch.cli.progress import with_progress
+from spanwatch.cli.recording import add_read_arguments, read_options
 from spanwatch.commissioning.adoption import adopt_baseline
 from spanwatch.commissioning.files import baseline_path
 from spanwatch.commissioning.learning import MIN_PRESENCE, Choice, learn_baseline
@@ -35,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="start", metavar="TIME", help="or a period that the daemon has stored")
     parser.add_argument("--to", dest="end", metavar="TIME", help="default: now")
     parser.add_argument("--extend", action="store_true", help="add a new season to the present baseline")
+    add_read_arguments(parser)
     by_frequency: dict[str, Any] = {"nargs": "+", "type": float, "metavar": "HZ", "default": ()}
     parser.add_argument("--modes", help="follow only these; default: every clear mode", **by_frequency)
     parser.add_argument("--without", help="do not follow these modes", **by_frequency)
@@ -63,7 +65,7 @@ def _sources(args: argparse.Namespace, config: Config, structure: Structure) -> 
     if args.files and (args.start or args.end):
         raise InputError("give recordings or a stored period, not both")
     if args.files:
-        return streams(args.files, structure)
+        return streams(args.files, structure, read_options(args))
     if not args.start:
         raise InputError(
             "give healthy recordings, or a period that the daemon has stored with --from and --to"

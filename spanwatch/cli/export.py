@@ -67,7 +67,7 @@ def _write(path: Path, structure: Structure, stream: Stream) -> None:
 def _on_grid(structure: Structure, stream: Stream) -> Iterator[Reading]:
     """The temperatures come last, so that the file starts with its first sample."""
     temperatures, fs = [], structure.sample_rate_hz
-    for item in aligned(structure, stream):
+    for item in aligned(structure, stream, as_stamped=True):
         if item.quantity == "acceleration":
             for sensor, values in zip(structure.sensor_ids, item.values.T, strict=True):
                 yield Block(sensor, item.end_ns - round(len(values) * NS / fs), fs, values)

@@ -34,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--scatter", type=float, default=0.0, help="of each element's stiffness, such as 0.05"
     )
     parser.add_argument("--weather", action="store_true", help="days, seasons and frost, with a thermometer")
+    parser.add_argument(
+        "--burst", type=float, default=60.0, metavar="SECONDS", help="awake every report_every_s (default 60)"
+    )
     for kind, (form, example) in FORMS.items():
         parser.add_argument(f"--{kind}", action="append", default=[], metavar=form, help=f"such as {example}")
     parser.epilog = "An event happens SECONDS after the start, or at once. Each option may be repeated."
@@ -42,18 +45,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     config, structure = selected(args)
     seconds = (
-        args.seconds if args.seconds is not None else 2 * structure.window_s if args.out else 100 * YEAR_S
+        args.seconds if args.seconds is not None else 2 * structure.renewal_s if args.out else 100 * YEAR_S
     )
     seed = time.time_ns() % 2**32 if args.seed is None else args.seed
     if not (
         1 <= seconds <= 100 * YEAR_S
+        and args.burst >= 1
         and args.speed > 0
         and 0 <= args.noise < 100
         and 0 <= args.scatter < 1
         and seed >= 0
     ):
         raise InputError(
-            "--seconds must be at least 1, --speed above 0, --scatter below 1, and nothing negative"
+            "--seconds and --burst must be at least 1, --speed above 0, --scatter below 1, "
+            "and nothing negative"
         )
     events = [parse_event(kind, text, structure) for kind in FORMS for text in getattr(args, kind)]
     bridge = Bridge(
@@ -63,6 +68,7 @@ def run(args: argparse.Namespace) -> None:
         args.scatter,
         weather=Weather(0) if args.weather else None,
         events=events,
+        burst_s=args.burst,
     )
     hop_ns = round(structure.hop_s * NS)
     start_ns = parse_time(args.start) if args.start else time.time_ns() // hop_ns * hop_ns

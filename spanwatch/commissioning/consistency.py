@@ -27,7 +27,7 @@ def require_consistent(structure: Structure, baseline: Baseline, rows: list[Row]
             raise InputError(f"inconsistent data in {row.source}: sensor {own[0].sensor}: {own[0].detail}")
 
     history, layout, many = baseline.history, baseline.layout, len(rows) > MANY_ROWS
-    scorer = Scorer(layout, structure.window_s, structure.false_alarms_per_year)
+    scorer = Scorer(layout, structure.renewal_s, structure.false_alarms_per_year)
     changes = [baseline.change(measure(row.observed, baseline.setup), row.observed.seconds) for row in rows]
     scores, reach = np.zeros(len(rows)), 3 if many else 1  # the median of three ignores one wild window
     steps = np.diff(history.values, axis=0)
@@ -58,7 +58,7 @@ def require_consistent(structure: Structure, baseline: Baseline, rows: list[Row]
 
 def require_unchanged(structure: Structure, old: Baseline, new: Baseline) -> None:
     """Damage must not be learned as a new season."""
-    detector = Detector(old.normal, old.layout, structure.window_s, structure.false_alarms_per_year)
+    detector = Detector(old.normal, old.layout, structure.renewal_s, structure.false_alarms_per_year)
     history, alarms = new.history, 0
     for value, seconds, temperatures in zip(
         history.values, history.seconds, history.temperatures, strict=True

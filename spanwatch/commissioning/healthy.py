@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -30,33 +29,44 @@ class Row:
     peaks: Array
 
 
-def first_hops(structure: Structure, streams: Iterable[Stream], count: int) -> list[Hop]:
-    items = (item for stream in streams for item in aligned(structure, stream))
-    return list(islice((item for item in items if item.quantity == "acceleration"), count))
+def first_hops(structure: Structure, streams: Iterable[Stream], seconds: float) -> list[Hop]:
+    hops, wanted = [], round(seconds * structure.sample_rate_hz)
+    for item in (item for stream in streams for item in aligned(structure, stream)):
+        if item.quantity == "acceleration":
+            hops.append(item)
+            if (wanted := wanted - len(item.values)) <= 0:
+                break
+    return hops
 
 
 def healthy_rows(structure: Structure, setup: Setup, stream: Stream, row_hops: int) -> Iterator[Row]:
     """A short window, before a gap or at the end, counts if it is not too short."""
     window, thermometry = new_window(structure, setup), Thermometry()
     temperatures: list[Array] = []
-    peaks, end_ns = np.zeros(len(setup.scale)), 0
+    peaks: list[Array] = []
+    first = end_ns = 0
 
     def close() -> Iterator[Row]:
         enough = window.seconds >= min(row_hops * structure.hop_s / 2, SHORTEST_S)
         if enough and (observed := window.identify()):
             window.follow(observed)
             mean = np.mean(temperatures, axis=0)
-            yield Row(stream.source, end_ns, stream.timed, observed, mean, window.levels(), peaks)
+            yield Row(
+                stream.source, end_ns, stream.timed, observed, mean, window.levels(), np.max(peaks, axis=0)
+            )
         window.drop_before(window.last + 1)
         temperatures.clear()
+        peaks.clear()
 
     for item in aligned(structure, stream):
         if item.quantity == "temperature":
             thermometry.add(item)
             continue
-        number = item.number
-        if temperatures and number - window.first >= row_hops:
+        if temperatures and (item.number - first >= row_hops or item.resynchronised):
             yield from close()
-        peaks, end_ns = np.maximum(peaks, window.push(number, item.values)), item.end_ns
+        first, end_ns = first if temperatures else item.number, item.end_ns
+        peaks.append(window.push(item.number, item.values))
+        if item.resynchronised:
+            window.drop_before(window.last + 1)
         temperatures.append(thermometry.advance(end_ns))
     yield from close()

@@ -16,7 +16,7 @@ from spanwatch.modal.change import Layout, Measurement, measure, zeroed
 from spanwatch.modal.discovery import search
 from spanwatch.modal.following import Setup, Unfollowed
 from spanwatch.modal.shapes import mac
-from spanwatch.samples import NS, Array, Hop, Stream
+from spanwatch.samples import DAY_S, NS, Array, Hop, Stream
 
 MIN_SECONDS = 300
 MIN_CYCLES = 500  # of the lowest mode
@@ -24,6 +24,7 @@ MIN_ROWS = 4  # little data is cut into shorter windows, so that they can be com
 WILD = 5  # a window this many times less sure than the others says nothing of their error
 DOUBLE_MAC, DOUBLE_GAP = 0.98, 0.15
 MIN_PRESENCE = 0.7  # the share of windows in which a mode must be found to be followed
+RARE_PEAKS = 2  # windows whose peaks may be accidents, however short the baseline
 NAMING_ERROR = 0.03  # by which a frequency that the user gives may miss its mode
 
 
@@ -44,8 +45,8 @@ def learn_baseline(
     """Refuses too little or inconsistent data. `extending` keeps an earlier baseline's modes and windows."""
     choice = choice or Choice()
     shortest = round(SHORTEST_S / structure.hop_s)
-    first = first_hops(structure, streams, MIN_ROWS * max(structure.window_hops, shortest))
-    _require_seconds(len(first) * structure.hop_s, MIN_SECONDS)
+    first = first_hops(structure, streams, MIN_ROWS * max(structure.window_s, SHORTEST_S))
+    _require_seconds(sum(len(hop.values) for hop in first) / structure.sample_rate_hz, MIN_SECONDS)
     setup = extending.setup if extending else _chosen(structure, first, choice)
     row_hops = min(structure.window_hops, max(-(-len(first) // MIN_ROWS), shortest))
 
@@ -162,7 +163,7 @@ def _from_rows(structure: Structure, setup: Setup, rows: list[Row], latest_ns: i
             np.array([measurement.bias_variance for measurement in measurements]), axis=0
         ),
         levels=np.median([row.levels for row in rows], axis=0),
-        peaks=np.max([row.peaks for row in rows], axis=0),
+        peaks=_usual_peaks(rows),
     )
 
 
@@ -181,6 +182,13 @@ def _merged(old: Baseline, new: Baseline) -> Baseline:
         levels=share * new.levels + (1 - share) * old.levels,
         peaks=np.maximum(new.peaks, old.peaks),
     )
+
+
+def _usual_peaks(rows: list[Row]) -> Array:
+    """About a usual day's largest swings. An impact or two in the baseline must not hide later ones."""
+    days = round(sum(row.observed.seconds for row in rows) / DAY_S)
+    rank = min(max(days, RARE_PEAKS + 1), len(rows) // 2 + 1)
+    return np.asarray(np.sort([row.peaks for row in rows], axis=0)[-rank])
 
 
 def _sampling(measurements: list[Measurement], seconds: Array) -> Array:

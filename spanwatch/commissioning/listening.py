@@ -14,8 +14,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from spanwatch.config import Config, Structure
 from spanwatch.formats.payloads import BadMessage, Decoder
 from spanwatch.mqtt import FILTERS, connect
-from spanwatch.samples import NS, Array, Block, G
-from spanwatch.streams.align import FASTEST, SLOWEST
+from spanwatch.samples import FASTEST, NS, SLOWEST, Array, Block, G
 from spanwatch.wording import duration
 
 MOST_KEPT = 2000  # blocks of one sensor

@@ -11,7 +11,7 @@ from spanwatch.detection.baseline import Baseline
 def baseline_quality(structure: Structure, baseline: Baseline) -> dict[str, Any]:
     """The document that `spanwatch baseline --json` prints."""
     setup, history, environment = baseline.setup, baseline.history, baseline.normal.environment
-    scatter = np.sqrt(np.diag(baseline.usual_error(structure.window_s)))
+    scatter = np.sqrt(np.diag(baseline.usual_error(baseline.window_seconds(structure))))
     return {
         "seconds": history.seconds.sum(),
         "windows": len(history.seconds),

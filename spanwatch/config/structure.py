@@ -9,6 +9,8 @@ from spanwatch.config.source import Source
 from spanwatch.config.structure_frame import Count, Frame, NonNegative
 from spanwatch.config.tables import Fraction, Positive, Table
 
+SILENCE_S = 300.0  # outlasts the restart of a router or a broker
+
 
 class Sensor(Table, frozen=True):
     id: str
@@ -71,6 +73,26 @@ class Structure(Table, frozen=True):
     frame: Frame | None = None
     imported: bool = False  # `train` is given damage cases, in place of a model
     classifier: Literal["N1", "N2", "N3"] = "N1"
+    report_every_s: Positive | None = None  # for sensors that sleep: the longest usual time between bursts
+
+    @property
+    def step_s(self) -> float:
+        """The time that one verdict stands for."""
+        return self.report_every_s or self.hop_s
+
+    @property
+    def renewal_s(self) -> float:
+        """The time from one verdict to the next that shares no samples with it."""
+        return self.report_every_s or self.window_s
+
+    @property
+    def silence_s(self) -> float:
+        """The time without usable samples after which someone is told."""
+        return self.lasting_s(SILENCE_S)
+
+    def lasting_s(self, seconds: float) -> float:
+        """How long something must last to count: that long, and for more than one burst."""
+        return max(seconds, 2 * (self.report_every_s or 0))
 
     @property
     def sensor_ids(self) -> tuple[str, ...]:
@@ -87,7 +109,8 @@ class Structure(Table, frozen=True):
 
     @property
     def window_hops(self) -> int:
-        return round(self.window_s / self.hop_s)
+        """A burst counts as one hop, and is a window by itself."""
+        return 1 if self.report_every_s else round(self.window_s / self.hop_s)
 
     @property
     def supports_m(self) -> list[float]:

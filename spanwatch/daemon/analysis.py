@@ -3,7 +3,7 @@
 import gc
 import time
 from collections.abc import Iterable
-from itertools import islice, takewhile
+from itertools import takewhile
 from threading import Event
 
 from threadpoolctl import threadpool_limits
@@ -13,12 +13,10 @@ from spanwatch.config import Config
 from spanwatch.daemon.watch import Watch
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
-from spanwatch.store.journal import Entry
 from spanwatch.store.store import Store
 
 BATCH = 100
 CHORES_S = 1.0
-SETTLING_S = 5.0  # for the broker to start on what it kept
 
 
 class Analysis:
@@ -27,58 +25,68 @@ class Analysis:
     ) -> None:
         self._store, self._metrics, self._health, self._arrived = store, metrics, health, arrived
         self._watches = {s.name: Watch(config, s, store, metrics, health) for s in config.structures}
-        self._position = store.journal.last_id()
+        self._due = dict(self._watches)  # for a turn, in order
+        self._position, self._chores_s = store.journal.last_id(), 0.0
 
     def run(self, stop: Event) -> None:
         threadpool_limits(1)  # the matrices are small, and more threads would only spin
-        for watch in takewhile(lambda _: not stop.is_set(), self._watches.values()):
-            self._health.pulse("analysis")
-            missed = watch.resume(self._position)
-            while not stop.is_set() and (entries := list(islice(missed, BATCH))):
-                self._feed(entries, stop)
-        if stop.is_set():
-            return
+        self.resume(stop)
         gc.freeze()  # else each full collection visits every model and module, and holds up the verdicts
-        chores_due = 0.0
         while not stop.is_set():
             self._arrived.clear()
-            entries = self._store.journal.after(self._position, BATCH)
-            self._feed(entries, stop)
-            self._position = entries[-1].id if entries else self._position
-            backlog = max(self._store.journal.last_id() - self._position, 0)
-            self._metrics.journal_backlog.set(backlog)
-            if time.monotonic() >= chores_due + (CHORES_S if backlog else 0):  # verdicts come first
-                self._chores(backlog, stop)
-                chores_due = time.monotonic() + CHORES_S
-            if not backlog:
+            if not self.turn(stop):
                 self._arrived.wait(CHORES_S)
         for watch in self._watches.values():
             self._health.disk.insist(watch.checkpoint, stop)
 
-    def _feed(self, entries: Iterable[Entry], stop: Event) -> None:
-        self._health.pulse("analysis")
-        for entry in entries:
-            if watch := self._watches.get(entry.structure):
-                watch.feed(entry)
-        self._record(stop)
+    def resume(self, stop: Event) -> None:
+        for watch in takewhile(lambda _: not stop.is_set(), self._watches.values()):
+            for entry in takewhile(lambda _: not stop.is_set(), watch.resume(self._position)):
+                self._health.pulse("analysis")
+                watch.observe(entry)
 
-    def _record(self, stop: Event) -> None:
+    def turn(self, stop: Event) -> bool:
+        """Observe what has arrived, and do some of the work that is due. Returns whether more is."""
+        self._health.pulse("analysis")
+        now_s, journal = self._store.clock(), self._store.journal
+        entries = journal.after(self._position, BATCH)
+        for entry in entries:
+            self._position = entry.id
+            if watch := self._watches.get(entry.structure):
+                watch.observe(entry)
+                self._due[entry.structure] = watch
+        backlog = max(journal.last_id() - self._position, 0)
+        self._metrics.journal_backlog.set(backlog)
+        if now_s >= self._chores_s + CHORES_S * (1 + bool(backlog)):  # verdicts come first
+            self._chores_s = now_s
+            self._chores()
+        self._work(entries[-1].received_s if len(entries) == BATCH else now_s, stop)
+        return bool(backlog or self._due)
+
+    def _work(self, now_s: float, stop: Event) -> None:
+        """Each structure that is due has one turn, so that a long replay holds up no other."""
+        until_s, worked = time.monotonic() + CHORES_S, []
+        while self._due and time.monotonic() < until_s:
+            worked.append(name := next(iter(self._due)))
+            self._due.pop(name).work(now_s)
+        self._due |= {name: self._watches[name] for name in worked if self._watches[name].is_behind}
+        self._record([self._watches[name] for name in worked], stop)
+
+    def _record(self, watches: Iterable[Watch], stop: Event) -> None:
         """The new verdicts of all structures share a transaction."""
 
         def write() -> list[tuple[Watch, list[Notice]]]:
             with self._store.transaction():
                 return [(watch, watch.write()) for watch in waiting]
 
-        if waiting := [watch for watch in self._watches.values() if watch.unrecorded]:
+        if waiting := [watch for watch in watches if watch.unrecorded]:
             for watch, notices in self._health.disk.insist(write, stop):
                 watch.announce(notices)
 
-    def _chores(self, backlog: int, stop: Event) -> None:
-        health = self._health
-        listening = health.subscribed.is_set() and time.monotonic() - health.subscribed_at > SETTLING_S
-        for watch in self._watches.values():
-            if backlog < BATCH and not health.disk.blocked:  # else a structure would only seem silent
-                watch.tick(listening)
+    def _chores(self) -> None:
+        if not self._health.disk.blocked:  # else the structures would only seem silent
+            self._due |= self._watches
+        for name, watch in self._watches.items():
             if watch.reload():
-                health.pulse("analysis")
-        self._record(stop)
+                self._due[name] = watch
+                self._health.pulse("analysis")

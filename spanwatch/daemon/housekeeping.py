@@ -58,7 +58,7 @@ class Housekeeping:
         self._health, self._disk, self._recipients = health, health.disk, recipients
         self._budget_bytes = config.retention.disk_gb_per_structure * 1e9 * len(config.structures)
         self._state_dir = config.state_dir
-        self._unanalysed = [each.name for each in config.structures if each.name not in health.heard]
+        self._unanalysed = [each.name for each in config.structures if each.name not in health.overdue_at]
         self._told: dict[str, float] = {}  # when each recipient last heard that nothing can be written
         self._deleted: Counter[tuple[str, str]] = Counter()  # since the last report, by table and cause
         self._log_due = 0.0

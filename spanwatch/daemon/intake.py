@@ -45,6 +45,7 @@ class Intake:
         self._config, self._store, self._metrics = config, store, metrics
         self._health, self._arrived = health, arrived
         self._notes = store.journal.notes()
+        self._decoder = Decoder(config, self._notes)
         self._readings: list[tuple[str, Reading]] = []
         self._unacknowledged: list[int] = []  # of bad messages too, or they would come again
         self._losses: list[tuple[str | None, Finding, int]] = []  # alerts to raise, with their times
@@ -91,7 +92,7 @@ class Intake:
         while not stop.is_set():
             self._health.pulse("intake")
             connected = self._gather()
-            self._commit(stop)
+            self.commit(stop)
             ids, self._unacknowledged = self._unacknowledged, []
             if not connected or self._refusal:
                 return self._refusal or "the connection was lost"
@@ -116,7 +117,8 @@ class Intake:
                 break
         return True
 
-    def _commit(self, stop: Event) -> None:
+    def commit(self, stop: Event) -> None:
+        """Put what has been taken on disk."""
         notes = dict(self._decoder.context.notes.items() - self._notes.items())
         if self._readings or notes or self._losses:
             self._health.disk.insist(partial(self._write, notes), stop)
@@ -134,8 +136,12 @@ class Intake:
                 self._store.alerts.raise_once(*loss)
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
-        topic, payload = message.topic, bytes(message.payload)
-        for structure, _, result in self._decoder.decode(topic, payload, time.time_ns(), message.retain):
+        self.take(message.topic, bytes(message.payload), message.retain)
+        if message.qos:
+            self._unacknowledged.append(message.mid)
+
+    def take(self, topic: str, payload: bytes, retained: bool = False) -> None:
+        for structure, _, result in self._decoder.decode(topic, payload, time.time_ns(), retained):
             if isinstance(result, BadMessage):
                 text = f"skipped a message on {topic[:200]!r}: {result.cause}: {str(result)!r}"
                 self._metrics.trouble(self._metrics.bad_messages, (result.cause,), text)
@@ -145,8 +151,6 @@ class Intake:
                 gap := self._gaps.gap(structure, result, time.monotonic())
             ):
                 self._losses.append((structure, gap, result.start_ns))
-        if message.qos:
-            self._unacknowledged.append(message.mid)
 
     def _on_connect(self, client: Client, _data: Any, flags: ConnectFlags, code: ReasonCode, _: Any) -> None:
         if code.is_failure:
@@ -178,5 +182,4 @@ class Intake:
         if self._refused:
             log.error("broker %s refused %s; check its access list", url, ", ".join(self._refused))
         log.info("subscribed at %s", url)
-        self._health.subscribed_at = time.monotonic()
         self._health.subscribed.set()

@@ -94,7 +94,7 @@ class Daemon:
         if not people and not all(structure.simulated for structure in config.structures):
             log.warning("alerts.notify is empty, so nobody will be told of an alert")
         destinations = [Influx(config.influxdb, config.structures, metrics)] if config.influxdb else []
-        health = Health((structure.name for structure in config.structures), Disk(config.state_dir))
+        health = self.health = Health(config.structures, Disk(config.state_dir))
         with Store(config.state_dir) as store:  # it is migrated before the lock is taken
             stack.enter_context(daemon_lock(Path(config.state_dir)))
             clock = RunningClock(store.space.last_stamp_s() or time.time())

@@ -14,9 +14,8 @@ from spanwatch.config import Config, Structure
 from spanwatch.models.device import chosen_gpu
 from spanwatch.monitor.assessment import Assessment, Cause, Finding, Reason
 from spanwatch.monitor.monitor import Monitor
-from spanwatch.outputs.health import FLOW_S, Health
+from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import QUIET_S, Metrics
-from spanwatch.samples import NS
 from spanwatch.store.journal import Entry
 from spanwatch.store.pipeline import Pipeline
 from spanwatch.store.store import Store
@@ -42,7 +41,7 @@ class Watch:
         self._in_force = InForce()
         self._unannounced: list[Finding] = []
         self._dataless: Monitor | None = None  # keeps this machine's time until the stream has its own
-        self._silent_ns = 0  # how long the stream had been silent when the daemon started
+        self._latest_ns: int | None = None  # where its usable samples end
         self._failed = float("-inf")
         self._had_baseline = has_had_baseline(store, structure)
         self.reload()
@@ -54,28 +53,30 @@ class Watch:
         self._guarded(self._commission)
         return True
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether `work` has more to do at once."""
+        return self._pipeline.is_behind
+
     def resume(self, last_id: int) -> Iterator[Entry]:
-        """Take up where the last run ended. Returns the entries that are yet to be fed."""
+        """Take up where the last run ended. Returns the entries that are yet to be observed."""
         if latest := self._store.latest(self._name):
             self._metrics.show(self._structure, latest.assessment, latest.recorded_s)
             self._guarded(self._pipeline.resume, latest)
-            if latest.stream_ns is not None:
-                self._silent_ns = max(latest.assessment.time_ns - latest.stream_ns, 0)
-        return self._pipeline.missed(last_id)
+        return self._pipeline.unsettled(last_id)
 
-    def feed(self, entry: Entry) -> None:
-        before_ns = self._pipeline.newest_ns
-        self._guarded(self._pipeline.feed, entry)
-        if self._pipeline.newest_ns != before_ns:
-            self._health.heard[self._name], self._silent_ns = time.monotonic(), 0
+    def observe(self, entry: Entry) -> None:
+        self._guarded(self._pipeline.observe, entry)
 
-    def tick(self, listening: bool) -> None:
-        """Unless the daemon is `listening`, what is overdue may be at the broker, so it gets longer."""
-        if self._pipeline.newest_ns is None:
+    def work(self, now_s: float) -> None:
+        """`now_s` is a time of the store's clock, up to which every entry has been observed."""
+        self._guarded(self._pipeline.work, now_s)
+        if self._pipeline.now_ns(now_s) is None:
             self._dataless = self._dataless or Monitor(self._structure)
             self._guarded(self._dataless.tick, time.time_ns())
-        elif self._quiet_s() > (self._structure.lateness_s if listening else FLOW_S):
-            self._guarded(self._pipeline.tick, self._now_ns())
+        if not self.is_behind and (latest_ns := self._pipeline.latest_ns) != self._latest_ns:
+            self._latest_ns = latest_ns
+            self._health.hear(self._structure)
         for cause, count in self._pipeline.take_dropped().items():
             text = f"{self._name}: left out {count} block(s) of samples: {cause}"
             self._metrics.trouble(self._metrics.dropped, (self._name, cause), text, count)
@@ -115,15 +116,6 @@ class Watch:
             if not in_force.baseline:
                 self._health.unwatched.add(self._name)
 
-    def _quiet_s(self) -> float:
-        return time.monotonic() - self._health.heard[self._name]
-
-    def _now_ns(self) -> int:
-        """The stream's own time, which in a replay is far from this machine's."""
-        if (newest_ns := self._pipeline.newest_ns) is None:
-            return time.time_ns()
-        return newest_ns + self._silent_ns + round(self._quiet_s() * NS)
-
     def _guarded[*Ts](self, step: Callable[[*Ts], list[Assessment] | None], *args: *Ts) -> None:
         """Take a step of the analysis, and keep its verdicts."""
         started = time.monotonic()
@@ -155,7 +147,8 @@ class Watch:
         if time.monotonic() - self._failed >= QUIET_S:
             self._failed = time.monotonic()
             log.exception("%s: the analysis failed and starts again", self._name)
-            now_ns, reason = self._now_ns(), Reason.ANALYSIS_FAILED
+            now_ns = self._pipeline.now_ns(self._store.clock()) or time.time_ns()
+            reason = Reason.ANALYSIS_FAILED
             self._keep(Assessment(self._name, now_ns, "inconclusive", reason, findings=(FAILED,)))
         try:
             self._pipeline.empty()

@@ -56,6 +56,10 @@ class Baseline:
         bias = np.maximum(measurement.bias_variance - learned * usual_bias, (1 - learned) * usual_bias)
         return Change(measurement.value, covariance * (1 + 8 / measurement.groups**2), bias_variance=bias)
 
+    def window_seconds(self, structure: Structure) -> float:
+        """How much data a usual window holds."""
+        return float(np.median(self.history.seconds)) if structure.report_every_s else structure.window_s
+
     def usual_error(self, seconds: float) -> Array:
         """The covariance of a healthy window's residual, in the weather that the baseline has seen."""
         environment = self.normal.environment

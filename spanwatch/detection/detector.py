@@ -81,6 +81,17 @@ class Scorer:
         local, total, freedom = chi_squares(change, spread, self.layout, gains)
         return local / self.threshold(freedom, scale), total / self.threshold(freedom + 1, scale), freedom
 
+    def expected(self, change: Change, spread: Array, damages: Array) -> Array:
+        """By how much each of `damages` would raise the local score of a window as sure as this one."""
+        rows = self._local_parts(change, spread, damages)
+        return np.asarray(np.square(rows).sum(axis=1) / self.threshold(rows.shape[1]))
+
+    def _local_parts(self, change: Change, spread: Array, rows: Array) -> Array:
+        """`rows` whitened by the change's noise, less what weather and gains could give."""
+        layout = self.layout
+        free = layout.harmless(change.value) + layout.any_shift
+        return whitened(_noise(change, spread, layout) + free, np.isfinite(change.value), rows)
+
 
 class Detector(Scorer):
     def __init__(
@@ -123,10 +134,7 @@ class Detector(Scorer):
         """A matched filter: the score along the best signature, which other entries' noise cannot hide."""
         if self._signatures is None or freedom < MANY_ENTRIES:
             return 0.0
-        layout = self.layout
-        free = layout.harmless(change.value) + layout.any_shift
-        rows = np.vstack([zeroed(change.value), self._signatures])
-        rows = whitened(_noise(change, spread, layout) + free, np.isfinite(change.value), rows)
+        rows = self._local_parts(change, spread, np.vstack([zeroed(change.value), self._signatures]))
         along = rows[1:] @ rows[0] / (np.linalg.norm(rows[1:], axis=1) + 1e-30)
         heavier = self.threshold(freedom) / chdtri(max(freedom, 1), self._chance)
         return float(max(along.max(), 0) ** 2 / heavier / chdtri(1, 2 * self._chance / len(along)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.modal import bands
+from spanwatch.modal.burst import BurstWindow
 from spanwatch.modal.following import MAX_FREQUENCY_SD, Setup, Unfollowed
 from spanwatch.modal.identify import identify_survey
 from spanwatch.modal.results import IdentifiedMode
@@ -16,6 +17,8 @@ from spanwatch.samples import Array, Hop
 
 
 def new_window(structure: Structure, setup: Setup) -> Window:
+    if structure.report_every_s:
+        return BurstWindow(setup, structure.sample_rate_hz)
     return Window(setup, structure.sample_rate_hz, structure.hop_s, structure.window_hops)
 
 
@@ -29,7 +32,7 @@ def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
 
 def search(structure: Structure, hops: Sequence[Hop]) -> tuple[Setup, Array] | None:
     """Every mode, and whether each is in doubt; None if there is none."""
-    if len(hops) * structure.hop_samples < MIN_SAMPLES:
+    if sum(len(hop.values) for hop in hops) < MIN_SAMPLES:
         return None
     survey = Survey((hop.values for hop in hops), structure.sample_rate_hz, structure.sensor_ids)
     if not (modes := identify_survey(survey).modes):

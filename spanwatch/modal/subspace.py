@@ -14,6 +14,7 @@ from spanwatch.samples import Array
 
 RIDGE = 1e-3  # whitening stops this far below the mean spectrum
 SPARE_ORDER = 12  # that a model needs above its signal's; the matrix must hold twice their sum
+NULL = 1e-6  # of the largest squared singular value: below it lie a dead channel's directions, and rounding
 STRAYED = 0.2  # from the identity: a matrix that has moved this far needs directions of its own
 
 
@@ -67,6 +68,7 @@ def factor(hankel: Array, error: Array, toeplitz: Array | None, references: int)
     # The error that lies beyond the first k singular directions is the size of the false ones that it
     # would add to a model of order k.
     errors = np.square(left @ error @ right) * (values[:, None] * values)
+    errors *= np.outer(real := squares > NULL * squares[0], real)
     beyond = np.bincount(_corners(size), errors.ravel())[::-1].cumsum()[::-1]
     noise = np.maximum(2.5 * np.sqrt(beyond / np.arange(size, 0, -1)), 3 * values[-size // 4])
     reach = size * 3 // 4

@@ -32,8 +32,12 @@ class WindowModes:
 
 class Window:
     def __init__(self, setup: Setup, fs: float, hop_s: float, hops: int, method: Method = "ssi") -> None:
-        self.setup, self._hop_s, self._length = setup, hop_s, hops
-        self._follower, self._bands = Follower(setup, fs, method), []
+        self.setup, self._fs, self._follower = setup, fs, Follower(setup, fs, method)
+        self._empty(hop_s, hops)
+
+    def _empty(self, hop_s: float, hops: int) -> None:
+        setup, fs = self.setup, self._fs
+        self._hop_s, self._length, self._bands = hop_s, hops, []
         levels, rows = setup.sizes(fs).T
         for level in np.unique(levels).tolist():
             here = levels == level
@@ -158,6 +162,11 @@ class Window:
         if len(parts) > 1:
             tracks, modes = np.sort(tracks), modes.subset(np.argsort(tracks))
         return WindowModes(tracks, modes.scaled(self.setup.scale), sensors, float(seconds))
+
+    def mean(self, by_hop: Array) -> Array:
+        """The mean over the window of what is kept by hop number, in a ring of its length."""
+        mean: Array = by_hop[self.filled].mean(axis=0)
+        return mean
 
     def levels(self) -> Array:
         """Each sensor's usual root mean square against the others', as a logarithm."""

@@ -40,6 +40,11 @@ class Scan:
         """The change that a slight loss in each single element makes."""
         return self.changes[: self.singles, 1]
 
+    def at(self, loss: float) -> Array:
+        """The change that this loss in each single element makes."""
+        shares = [np.interp(loss, SEVERITIES[SiteKind.DECK], each) for each in np.eye(self.changes.shape[1])]
+        return np.asarray(shares @ self.changes[: self.singles])
+
     def unevenness(self) -> Array:
         """The covariance of the changes that moving a loss of 1 about within its zone makes."""
         slopes, covariance = self.changes[: self.singles, 1] / SEVERITIES[SiteKind.DECK][1], 0.0

@@ -8,6 +8,7 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.detector import Detector
+from spanwatch.detection.power import SURE
 from spanwatch.detection.thermometry import LAGS_S
 from spanwatch.modal.change import Change
 from spanwatch.models.model import Model
@@ -15,7 +16,6 @@ from spanwatch.models.scan import SEVERITIES, Scan
 from spanwatch.samples import Array
 from spanwatch.structures.model import Site, SiteKind
 
-SURE = 1.4  # the expected score at which about nine windows in ten raise the alert
 BLIND_LOSS, BLIND_M = 0.25, 2.0  # a deck is blind where this loss over this length can go unseen
 
 
@@ -50,7 +50,7 @@ def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> li
     """For one window, in the baseline's average weather."""
     environment, layout = baseline.normal.environment, baseline.layout
     detector = Detector(
-        baseline.normal, layout, structure.window_s, structure.false_alarms_per_year, scan.signatures
+        baseline.normal, layout, structure.renewal_s, structure.false_alarms_per_year, scan.signatures
     )
     temperatures, usual = np.full((2, len(LAGS_S)), np.nan), environment.by_shift.at(0)[0]
     if curve := environment.by_temperature:
@@ -59,7 +59,7 @@ def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> li
     usual[layout.modes :][np.isnan(baseline.setup.shapes).ravel()] = np.nan
 
     def score(damage: Array) -> float:
-        change = Change(usual + damage, baseline.normal.sampling / structure.window_s)
+        change = Change(usual + damage, baseline.normal.sampling / baseline.window_seconds(structure))
         expectation = environment.expect(change, layout, temperatures)
         now = Change(expectation.residual, change.covariance)
         local, _, freedom = detector.score(now, expectation.spread)

@@ -30,6 +30,7 @@ class Cause(StrEnum):
     SENSOR_FAULT = "sensor"
     NO_DATA = "no data"
     MODES_LOST = "modes lost"
+    NO_VERDICT = "no verdict"
     BASELINE_UNUSABLE = "baseline unusable"
     ANALYSIS_FAILED = "analysis failed"
     SENSOR_RENAMED = "sensor renamed"
@@ -62,6 +63,8 @@ class Reason(StrEnum):
     UNUSABLE_SAMPLES = "the samples that arrive cannot be used"
     NO_MODES = "no modes are found"
     FEW_MODES = "most of the modes are not found"
+    FEW_SENSORS = "no more than half of the sensors work"
+    WEAK_TEST = "a critical loss could go unseen: too little data, or too few modes or sensors"
     UNCONFIRMED = "the modes have just changed, and more data is awaited"
     UNTESTABLE = "too few sensors or modes to tell local damage from the weather"
     UNSEEN_WEATHER = "unseen weather: no damage shows, but the structure is stiffer than it has been"
@@ -111,6 +114,7 @@ class Assessment(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     advice: Advice | None = None
     baseline: str | None = None  # the fingerprint of the one that it was judged against
+    revised: bool = False  # whether it is of a time that had passed when its samples came
 
     @property
     def is_silent(self) -> bool:

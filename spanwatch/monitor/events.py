@@ -39,7 +39,8 @@ class EventWatch:
 
     def observe(self, peaks: Array, time_ns: int) -> bool:
         """Whether a hop holds strong motion. One sensor among several may just have been knocked."""
-        size, shaking = float(np.sort(peaks / self._peaks)[-2:][0]), self._shaking
+        sizes, shaking = np.sort((peaks / self._peaks)[peaks > 0]), self._shaking
+        size = float(sizes[-2:][0]) if len(sizes) else 0.0
         if size <= STRONG:
             return False
         event = shaking.event

@@ -15,18 +15,19 @@ from spanwatch.modal.discovery import new_window
 from spanwatch.modal.results import Fault
 from spanwatch.modal.window import WindowModes
 from spanwatch.models.model import Model
-from spanwatch.monitor.assessment import Assessment, Reason
+from spanwatch.monitor.assessment import Assessment, Finding, Reason
 from spanwatch.monitor.events import EventWatch, Shaking
-from spanwatch.monitor.findings import MODES_LOST, sensor_faults
+from spanwatch.monitor.findings import MODES_LOST, no_verdict, sensor_faults
 from spanwatch.monitor.state import Examination
 from spanwatch.monitor.verdict import Judge, Standing
-from spanwatch.samples import Hop
+from spanwatch.samples import NS, Hop
 from spanwatch.sensors.noise import noisy
 from spanwatch.sensors.suspicion import Suspicion
 from spanwatch.sensors.wiring import find_repair
 
 SHORTEST = 1 / 20  # of a window: no verdict rests on less, unless that is all there has been
 LOST_S = 300  # without half of the modes, before that raises an alert
+BLIND = 4.5  # windows without a verdict, before that raises an alert: two hours by default
 UNSIZED = 0.2  # the width of an interval that no longer sizes a loss
 
 
@@ -47,8 +48,11 @@ class Examiner:
             start.standing.alarmed_s = 0.0
         self._window.resume(start.tracks)
         self._temperatures, self._hops, self._lost_s = start.temperatures, start.hops, start.modes_lost_s
+        self._judged_ns, self._shortest_s = start.judged_ns, SHORTEST * baseline.window_seconds(structure)
         self._judge = Judge(structure, baseline, model, start.memory, start.standing)
-        self._steps = StepWatch(structure, baseline, self._window, start.lookback)
+        self._steps = (
+            None if structure.report_every_s else StepWatch(structure, baseline, self._window, start.lookback)
+        )
         self._events = EventWatch(structure, baseline.peaks, start.shaking)
 
     def examination(self) -> Examination:
@@ -61,6 +65,7 @@ class Examiner:
             memory=self._judge.memory,
             hops=self._hops,
             modes_lost_s=self._lost_s,
+            judged_ns=self._judged_ns,
         )
 
     def refill(self, hop: Hop) -> None:
@@ -73,7 +78,8 @@ class Examiner:
         self._hops += 1
         self._temperatures[hop.number % len(self._temperatures)] = self._thermometry.advance(hop.end_ns)
         shaken = self._events.observe(self._window.push(hop.number, hop.values), hop.end_ns)
-        if (step := hop.number + 1 if shaken else self._steps.look()) is not None:
+        step = self._window.last + 1 if shaken or hop.resynchronised else self._steps and self._steps.look()
+        if step is not None:
             self._window.drop_before(step)
             self._judge.restart()
         return shaken
@@ -91,14 +97,25 @@ class Examiner:
             )
         )
         lost = 2 * len(draft.modes) < self._baseline.layout.modes
-        self._lost_s = (self._lost_s + structure.hop_s) * lost
+        self._lost_s = (self._lost_s + structure.step_s) * lost
         if lost and draft.state == "healthy":
             draft = replace(draft, state="inconclusive", reason=Reason.FEW_MODES)
         unsized = [name for name, zone in draft.zones.items() if zone.high - zone.low > UNSIZED]
         findings = [*draft.findings, *self._events.findings(draft), *sensor_faults(draft.faults, unsized)]
-        if self._lost_s >= LOST_S + SHORTEST * structure.window_s:
-            findings.append(MODES_LOST)
-        return replace(draft, findings=tuple(findings))
+        return replace(draft, findings=(*findings, *self._blindness(draft)))
+
+    def _blindness(self, verdict: Assessment) -> list[Finding]:
+        structure = self._structure
+        if verdict.state != "inconclusive" or self._judged_ns is None:
+            self._judged_ns = verdict.time_ns
+        if self._lost_s > structure.lasting_s(LOST_S + SHORTEST * structure.window_s - structure.hop_s):
+            return [MODES_LOST]
+        blind_s = (verdict.time_ns - self._judged_ns) / NS
+        return (
+            [no_verdict(blind_s, verdict.reason)]
+            if blind_s > structure.lasting_s(BLIND * structure.window_s)
+            else []
+        )
 
     def _blank(self) -> Examination:
         return Examination(
@@ -119,7 +136,7 @@ class Examiner:
     def _examined(self, draft: Assessment) -> Assessment:
         structure, window = self._structure, self._window
         whole = not self._judge.standing.judged and window.seconds >= (self._hops - 1) * structure.hop_s
-        if window.seconds < SHORTEST * structure.window_s and not whole:
+        if window.seconds < self._shortest_s and not whole:
             return replace(draft, reason=Reason.TOO_LITTLE_DATA)
         if window.stale:
             return replace(draft, reason=Reason.UNUSABLE_SAMPLES)
@@ -143,19 +160,18 @@ class Examiner:
     def _verdict(self, draft: Assessment, observed: WindowModes, faults: list[Fault]) -> Assessment:
         structure, window, baseline = self._structure, self._window, self._baseline
         first = not self._judge.standing.judged
-        fresh_s = structure.window_s if first else structure.hop_s
+        fresh_s = structure.renewal_s if first else structure.step_s
         steady = first or self._start.lookback.suspected is None
         draft = replace(draft, faults=(*draft.faults, *faults), modes=observed.described())
         change = baseline.change(measure(observed, baseline.setup), observed.seconds)
-        draft = self._judge.judge(
-            draft, change, self._temperatures[window.filled].mean(axis=0), fresh_s, steady
-        )
-        loud = noisy(
-            (window.levels() - baseline.levels) * observed.sensors, structure.sensor_ids, draft.faults
-        )
+        draft = self._judge.judge(draft, change, window.mean(self._temperatures), fresh_s, steady)
+        if (
+            draft.state == "healthy"
+            and 2 * observed.sensors.sum() <= np.isfinite(baseline.setup.shapes[0]).sum()
+        ):
+            draft = replace(draft, state="inconclusive", reason=Reason.FEW_SENSORS)
+        loud = noisy(window.levels() - baseline.levels, observed.sensors, structure.sensor_ids, draft.faults)
         return replace(
             draft,
-            faults=self._start.suspicion.confirmed(
-                (*draft.faults, *loud), fresh_s * steady, structure.window_s
-            ),
+            faults=self._start.suspicion.confirmed((*draft.faults, *loud), fresh_s * steady, structure),
         )

@@ -10,6 +10,7 @@ from spanwatch.monitor.assessment import Advice, Cause, Finding, Level, Loss
 from spanwatch.samples import Array
 from spanwatch.sensors.suspicion import INFERRED
 from spanwatch.structures.model import SiteKind
+from spanwatch.wording import duration
 
 LOSS_PER_FALL = 15  # with no estimate of the loss: about what a fall in frequency means, for a short stretch
 LEAST_LOSS = 0.01
@@ -20,6 +21,10 @@ MODES_LOST = Finding(
     "critical",
     "data arrives, but most of the modes are lost: the sensors have failed, or the structure has",
 )
+
+
+def no_verdict(seconds: float, reason: str | None) -> Finding:
+    return Finding(Cause.NO_VERDICT, "verdict", "warning", f"no verdict for {duration(seconds)}: {reason}")
 
 
 def local_damage(

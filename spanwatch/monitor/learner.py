@@ -33,10 +33,13 @@ class Learner:
     def push(self, hop: Hop) -> bool:
         self._thermometry.advance(hop.end_ns)
         self.refill(hop)
+        if hop.resynchronised:
+            self._hops.clear()
+            self._window, self._renew_ns = None, 0
         return False
 
     def assess(self, time_ns: int) -> Assessment:
-        structure, patience_ns = self._structure, round(self._structure.window_s * NS)
+        structure, patience_ns = self._structure, round(self._structure.renewal_s * NS)
         if time_ns >= self._renew_ns and not (self._window and self._window.identify()):
             self._window, self._renew_ns = self._discovered(), time_ns + patience_ns
         faults = self._window.faults(structure.sensor_ids) if self._window else []

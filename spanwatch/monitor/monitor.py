@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from spanwatch.config import Structure
+from spanwatch.config.structure import SILENCE_S
 from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.thermometry import Thermometry
 from spanwatch.modal.sliding import PREDICTOR_HOPS
@@ -14,13 +15,12 @@ from spanwatch.monitor.examiner import Examiner
 from spanwatch.monitor.learner import Learner
 from spanwatch.monitor.state import Grid, MonitorState
 from spanwatch.samples import NS, Hop, Reading, Stream
-from spanwatch.streams.align import Aligner
-
-SILENCE_S = 300
+from spanwatch.streams.align import aligner_for
+from spanwatch.streams.clocks import Offsets
 
 
 class Monitor:
-    """Gives an assessment every hop, once a window's length has passed.
+    """Gives an assessment every hop, once a window's length has passed; or else one for each burst.
 
     Given an earlier `state`, it must be fed the readings from `refill_s` before that state's time. Those
     up to that time only fill the window again.
@@ -34,12 +34,14 @@ class Monitor:
         state: MonitorState | None = None,
     ) -> None:
         state = deepcopy(state)
-        self._structure, self._aligner = structure, Aligner(structure)
+        self._structure = structure
         self._thermometry = state.thermometry if state else Thermometry()
         state = state if state and state.fits(structure, baseline) else None
         self._began_ns = state.began_ns if state else None  # the end of the first hop
         self._latest_ns = state.time_ns if state else None  # the end of the last hop, or else the first tick
         self._assessed_ns = self._refilled_ns = self._latest_ns
+        self._offsets = state.offsets if state else Offsets()
+        self._aligner = aligner_for(structure, self._offsets, self._refilled_ns or 0)
         self._stage = (
             Examiner(structure, baseline, model, self._thermometry, state and state.examination)
             if baseline
@@ -47,9 +49,14 @@ class Monitor:
         )
 
     @property
-    def newest_ns(self) -> int | None:
-        """The stream's own time: where its newest samples end."""
-        return self._aligner.newest_ns
+    def latest_ns(self) -> int | None:
+        """Where the last hop with usable samples ends."""
+        return self._latest_ns if self._began_ns else None
+
+    @property
+    def due_ns(self) -> int | None:
+        """The time that must be reached for the samples that are waiting to be assessed, if there are any."""
+        return self._aligner.due_ns
 
     def state(self) -> MonitorState | None:
         """A copy of what it carries, as of its last hop; None before the first."""
@@ -58,32 +65,40 @@ class Monitor:
         stage = self._stage
         parts = (stage.search(), None) if isinstance(stage, Learner) else (None, stage.examination())
         grid = Grid.of(self._structure)
-        return deepcopy(MonitorState(grid, self._began_ns, self._latest_ns, self._thermometry, *parts))
+        return deepcopy(
+            MonitorState(grid, self._began_ns, self._latest_ns, self._thermometry, *parts, self._offsets)
+        )
 
     def take_dropped(self) -> Counter[str]:
         """How many blocks were left out since the last call, by cause."""
-        return self._aligner.take_dropped()
+        dropped, self._aligner.dropped = self._aligner.dropped, Counter()
+        return dropped
 
     def feed(self, reading: Reading) -> list[Assessment]:
-        if reading.quantity == "acceleration":
-            return self._take(self._aligner.feed(reading))
-        self._thermometry.add(reading)
-        return []
+        """Readings come in the order of their times."""
+        assessments = self._take(self._aligner.feed(reading))
+        if reading.quantity == "temperature":
+            self._thermometry.add(reading)
+        return assessments
+
+    def advance(self, complete_ns: int) -> list[Assessment]:
+        """Learn that every reading which starts before this time has been fed."""
+        return self._take(self._aligner.advance(complete_ns))
 
     def tick(self, now_ns: int) -> list[Assessment]:
-        """Learn that time has passed, in the stream's own time."""
-        assessments = self._take(self._aligner.tick(now_ns))
-        if self._latest_ns is None:
-            self._latest_ns = now_ns
+        """Learn the stream's own time, and say so if usable samples are long overdue."""
+        structure, hop_ns = self._structure, round(self._structure.hop_s * NS)
+        now_ns -= now_ns % hop_ns  # so that a verdict on late samples takes the place of this one
+        self._latest_ns = self._latest_ns or now_ns
         quiet_s = (now_ns - self._latest_ns) / NS
-        unreported = now_ns - max(self._assessed_ns or 0, self._latest_ns) >= SILENCE_S * NS
-        if quiet_s >= SILENCE_S + self._structure.lateness_s and unreported:
-            self._assessed_ns, reason = now_ns, f"no data for {quiet_s / 60:.0f} minutes"
-            findings = (Finding(Cause.NO_DATA, "", "warning", reason),)
-            assessments.append(
-                Assessment(self._structure.name, now_ns, "inconclusive", reason, findings=findings)
-            )
-        return assessments
+        if (
+            quiet_s < structure.silence_s + structure.lateness_s
+            or now_ns - (self._assessed_ns or 0) < SILENCE_S * NS
+        ):
+            return []
+        self._assessed_ns, reason = now_ns, f"no data for {quiet_s / 60:.0f} minutes"
+        findings = (Finding(Cause.NO_DATA, "", "warning", reason),)
+        return [Assessment(structure.name, now_ns, "inconclusive", reason, findings=findings)]
 
     def flush(self) -> list[Assessment]:
         """End a finite stream. One that is shorter than the window is assessed as one window."""
@@ -105,10 +120,8 @@ class Monitor:
                 continue
             self._began_ns, self._latest_ns = self._began_ns or hop.end_ns, hop.end_ns
             urgent = self._stage.push(hop)
-            if (
-                urgent
-                or round((hop.end_ns - self._began_ns) / NS / structure.hop_s) + 1 >= structure.window_hops
-            ):
+            hops_had = round((hop.end_ns - self._began_ns) / NS / structure.hop_s) + 1
+            if urgent or hops_had >= structure.window_hops:
                 self._assessed_ns = hop.end_ns
                 assessments.append(self._stage.assess(hop.end_ns))
         return assessments

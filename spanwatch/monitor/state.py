@@ -3,7 +3,7 @@
 It is plain data, which `archive` writes with a format number, so it outlasts a restart and an upgrade.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
@@ -15,6 +15,7 @@ from spanwatch.monitor.events import Shaking
 from spanwatch.monitor.verdict import Standing
 from spanwatch.samples import Array
 from spanwatch.sensors.suspicion import Suspicion
+from spanwatch.streams.clocks import Offsets
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Examination:
     shaking: Shaking
     hops: int
     modes_lost_s: float
+    judged_ns: int | None = (
+        None  # the time of the last verdict that was not `inconclusive`, or else the first
+    )
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,10 @@ class Grid:
     @staticmethod
     def of(structure: Structure) -> Grid:
         return Grid(
-            structure.sample_rate_hz, structure.hop_samples, structure.window_hops, len(structure.sensors)
+            structure.sample_rate_hz,
+            structure.hop_samples,
+            structure.window_hops,
+            len(structure.sensors),
         )
 
 
@@ -68,6 +75,7 @@ class MonitorState:
     thermometry: Thermometry
     search: Search | None = None
     examination: Examination | None = None
+    offsets: Offsets = field(default_factory=Offsets)
 
     def temperatures_only(self) -> MonitorState:
         return MonitorState(None, self.began_ns, self.time_ns, self.thermometry)

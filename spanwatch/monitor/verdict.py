@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.detector import RELEASE, Detector, Evidence, Memory
+from spanwatch.detection.power import Power
 from spanwatch.modal.change import Change, zeroed
 from spanwatch.modal.results import Fault
 from spanwatch.models import indicator
@@ -67,11 +68,19 @@ class Judge:
         self._detector = Detector(
             baseline.normal,
             baseline.layout,
-            structure.window_s,
+            structure.renewal_s,
             structure.false_alarms_per_year,
             model.scan.signatures if model else None,
             memory,
         )
+        # Without a model, a critical loss is a fall of one frequency, and half of those must show.
+        falls = (
+            -structure.critical_loss
+            / findings.LOSS_PER_FALL
+            * np.eye(baseline.layout.modes, baseline.layout.size)
+        )
+        critical = (model.scan.at(structure.critical_loss), 1.0) if model else (falls, 0.5)
+        self._power = Power(self._detector, baseline, baseline.window_seconds(structure), *critical)
         self._locator = Locator(structure, baseline, model) if model else None
         self._indicator = indicator.published(structure.sensors, baseline.layout)
         self.standing = standing or Standing()
@@ -99,7 +108,7 @@ class Judge:
             faults=draft.faults + account.drifted,
         )
         if not self.standing.damaged:
-            reason = self._why_not_healthy(evidence)
+            reason = self._why_not_healthy(evidence, levelled)
             return replace(draft, state="inconclusive" if reason else "healthy", reason=reason)
         found = self._damage(account, draft.zones, change)
         news = steady and (account.is_local or evidence.total > 1)  # fading local damage is no uniform loss
@@ -146,7 +155,7 @@ class Judge:
 
     def _confirm(self, evidence: Evidence, fresh_s: float, steady: bool) -> None:
         """An alarm becomes damage once it has held over fresh data: the weaker it is, the longer."""
-        standing, window_s = self.standing, self._structure.window_s
+        standing, window_s = self.standing, self._structure.renewal_s
         standing.alarmed_s = (standing.alarmed_s + fresh_s * steady) * (evidence.total > 1)
         if standing.since_step_s is not None:
             standing.since_step_s += fresh_s
@@ -157,17 +166,19 @@ class Judge:
             needed_s = CONFIRMING_AFTER_STEP_S
         else:
             needed_s = (CONFIRMING + (evidence.total < CLEAR)) * window_s
-        standing.judged = True
+        standing.judged, needed_s = True, self._structure.lasting_s(needed_s)
         standing.damaged = evidence.total > RELEASE if standing.damaged else standing.alarmed_s >= needed_s
         standing.alarmed = standing.damaged or evidence.total > 1
 
-    def _why_not_healthy(self, evidence: Evidence) -> Reason | None:
+    def _why_not_healthy(self, evidence: Evidence, change: Change) -> Reason | None:
         if self.standing.alarmed:
             return Reason.UNCONFIRMED
         if not evidence.testable:
             return Reason.UNTESTABLE
         if evidence.expectation.unseen:
             return Reason.UNSEEN_WEATHER
+        if not self._power.suffices(change, evidence.expectation.learned):
+            return Reason.WEAK_TEST
         return None
 
     def _drifted(self, unexplained: Change, evidence: Evidence) -> tuple[Fault, ...]:

@@ -4,24 +4,29 @@ import time
 from collections.abc import Iterable
 from threading import Event
 
+from spanwatch.config import Structure
 from spanwatch.monitor.assessment import Finding
 from spanwatch.store.disk import Disk
 
-FLOW_S = 300.0  # without new samples
 STALL_S = 120.0  # without a turn of a thread's loop
 
 
 class Health:
     """Each thread writes what it knows."""
 
-    def __init__(self, structures: Iterable[str], disk: Disk) -> None:
+    def __init__(self, structures: Iterable[Structure], disk: Disk) -> None:
         self.disk, self.subscribed = disk, Event()
-        self.subscribed_at = time.monotonic()
-        self.heard = dict.fromkeys(structures, time.monotonic())  # when each stream's time last moved
+        self.overdue_at: dict[str, float] = {}  # when each structure counts as silent, unless samples come
+        for structure in structures:
+            self.hear(structure)
         self.pulses = dict.fromkeys(("intake", "analysis"), time.monotonic())
         self.unwatched: set[str] = set()  # structures whose baseline is lost or refused
         self.refusing: dict[str, bool] = {}  # by recipient, whether a notice that it has refused still waits
         self.failing: dict[str, Finding | None] = {}  # by recipient, set once that has lasted
+
+    def hear(self, structure: Structure) -> None:
+        """Usable samples have been analysed."""
+        self.overdue_at[structure.name] = time.monotonic() + structure.silence_s
 
     def pulse(self, thread: str) -> None:
         self.pulses[thread] = time.monotonic()
@@ -32,7 +37,7 @@ class Health:
         return [] if self.disk.blocked else late
 
     def silent(self) -> list[str]:
-        return [name for name, at in self.heard.items() if time.monotonic() - at > FLOW_S]
+        return [name for name, at in self.overdue_at.items() if time.monotonic() > at]
 
     def failing_recipients(self) -> list[Finding]:
         return [finding for finding in list(self.failing.values()) if finding]
@@ -44,8 +49,8 @@ class Health:
             problems.append("not subscribed at the broker")
         if self.disk.blocked:
             problems.append("the disk takes no writes")
-        if len(silent := self.silent()) == len(self.heard):
+        if len(silent := self.silent()) == len(self.overdue_at):
             problems.append("no samples are analysed")
-        elif self.unwatched.union(silent) == set(self.heard):
+        elif self.unwatched.union(silent) == set(self.overdue_at):
             problems.append("no baseline can be used")
         return problems + [f"notifications do not reach {each.subject}" for each in self.failing_recipients()]

@@ -18,7 +18,9 @@ def assessment_lines(assessment: Assessment, structure: Structure | None) -> Ite
         return _line(measurement, {"structure": assessment.structure, **tags}, fields, assessment.time_ns)
 
     names = ("state", "reason", "location_m", "change_index", "uniform_loss", "temperature_c")
-    yield line("state", {name: getattr(assessment, name) for name in names})
+    fields: Fields = {name: getattr(assessment, name) for name in names}
+    # A point that replaces another keeps the fields that it does not give.
+    yield line("state", {**fields, "reason": assessment.reason or ""})
     for zone, loss in assessment.zones.items():
         yield line("damage", {"loss": loss.loss, "low": loss.low, "high": loss.high}, zone=zone)
     if advice := assessment.advice:

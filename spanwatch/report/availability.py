@@ -22,7 +22,7 @@ class Availability:
     @classmethod
     def of(cls, structure: Structure, results: Results) -> Self:
         long = results.thinned() or results.to_ns - results.from_ns > 48 * HOUR_S * NS
-        slot_ns = round(max(HOUR_S if long else 60, structure.hop_s) * NS)
+        slot_ns = round(max(HOUR_S if long else 60, structure.step_s) * NS)
         states = dict(sorted(results.states(slot_ns), key=lambda slot: RANKS.index(slot[1])))
         numbers = range(results.from_ns // slot_ns, results.to_ns // slot_ns + 1)
         return cls(slot_ns / NS, [states.get(number, RANKS[0]) for number in numbers])

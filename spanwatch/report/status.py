@@ -27,6 +27,8 @@ class Status:
     @property
     def waiting_for(self) -> str:
         """Why there is no verdict yet."""
+        if self.receiving and self.structure.report_every_s:
+            return "The first burst is arriving."
         if self.receiving:
             return f"The first window is filling; it takes {duration(self.structure.window_s)} of samples."
         return "No samples have arrived."
@@ -34,7 +36,7 @@ class Status:
 
 def longest_pause_s(structure: Structure) -> float:
     """Between two verdicts, while all is well."""
-    return 2 * structure.hop_s + structure.lateness_s + LONGEST_PACKET_S
+    return 2 * structure.step_s + structure.lateness_s + LONGEST_PACKET_S
 
 
 def status_of(structure: Structure, store: Store, now_s: float) -> Status:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Bridge:
     build_seed: int = 0  # draws the scatter, so that records of one bridge can differ in their traffic alone
     weather: Weather | None = None
     events: Sequence[Event] = ()
+    burst_s: float = 60.0  # for which sensors that sleep are awake, every `report_every_s`
 
     def condition(self, model: StructuralModel, start_ns: int, elapsed_s: float) -> Array:
         """The true condition at one moment: scatter, weather and the damage so far."""
@@ -68,9 +69,9 @@ class Bridge:
                 yield Scalar(
                     THERMOMETER, "temperature", time_ns, self.weather.air_c(time_ns / NS) + rng.normal(0, 0.1)
                 )
-            skews = {f.sensor: float(f.size) for f in self._faults(elapsed_s) if f.kind == "skew"}
+            faults = self._faults(elapsed_s)
             for sensor, channel in zip(self.structure.sensor_ids, values.T, strict=True):
-                skew_ns = round(skews.get(sensor, 0) * NS)
+                skew_ns = round(NS * sum(f.clock_error_s(elapsed_s) for f in faults if f.sensor == sensor))
                 yield Block(sensor, time_ns + skew_ns, self.structure.sample_rate_hz, channel.copy())
 
     def _stretches(self, seconds: float, start_ns: int, seed: int) -> Iterator[tuple[float, Array]]:
@@ -82,26 +83,33 @@ class Bridge:
         pilot = self._response(model, 0).advance(round(PILOT_S * fs), model.intact(), (), rng)
         rms = np.maximum(pilot.std(axis=0), 0.1 * pilot.std())
         response = self._response(model, seed)
-        total, start = round(seconds * fs), 0
-        changes = sorted(int(np.ceil(event.at_s * fs)) for event in self.events)
-        regular = count(round(STRETCH_S * fs), round(STRETCH_S * fs))
-        while start < total:
-            limit = min(next(regular), total)
-            for end in sorted({limit, *(change for change in changes if start < change < limit)}):
-                impacts = [
-                    Crossing(start, np.array([[event.x_m]]), np.array([[event.impulse_n_s * fs]]), 0)
-                    for event in self.events
-                    if isinstance(event, Impact) and np.ceil(event.at_s * fs) == start
-                ]
-                elapsed_s = start / fs
-                values = response.advance(
-                    end - start, self.condition(model, start_ns, elapsed_s), impacts, rng
-                )
-                values += self.noise * rms * rng.normal(size=values.shape)
-                for fault in self._faults(elapsed_s):
-                    fault.spoil(values, self.structure.sensor_ids, rms, rng)
-                yield elapsed_s, values.astype(np.float32)
-                start = end
+        start = 0  # counts the samples recorded, as the response does
+        for first, stop in self._spans(round(seconds * fs)):
+            impacts = [
+                Crossing(start, np.array([[event.x_m]]), np.array([[event.impulse_n_s * fs]]), 0)
+                for event in self.events
+                if isinstance(event, Impact) and np.ceil(event.at_s * fs) == first
+            ]
+            elapsed_s = first / fs
+            values = response.advance(stop - first, self.condition(model, start_ns, elapsed_s), impacts, rng)
+            values += self.noise * rms * rng.normal(size=values.shape)
+            for fault in self._faults(elapsed_s):
+                fault.spoil(values, self.structure.sensor_ids, rms, rng)
+            yield elapsed_s, values.astype(np.float32)
+            start += stop - first
+
+    def _spans(self, total: int) -> Iterator[tuple[int, int]]:
+        """The runs of samples that are recorded, each so short that nothing changes within it."""
+        fs, every_s = self.structure.sample_rate_hz, self.structure.report_every_s
+        period, awake = (
+            (round(every_s * fs), round(min(self.burst_s, every_s) * fs)) if every_s else (total, total)
+        )
+        changes, stretch = [int(np.ceil(event.at_s * fs)) for event in self.events], round(STRETCH_S * fs)
+        for woke in range(0, total, max(period, 1)):
+            slept = min(woke + awake, total)
+            for first in range(woke, slept, stretch):
+                stop = min(first + stretch, slept)
+                yield from pairwise(sorted({first, stop, *(at for at in changes if first < at < stop)}))
 
     def _response(self, model: StructuralModel, seed: int) -> Response:
         fs, sensors = self.structure.sample_rate_hz, model.readings(self.structure.sensors)

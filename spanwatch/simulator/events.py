@@ -7,7 +7,7 @@ import numpy as np
 
 from spanwatch.samples import Array
 
-SimulatedFault = Literal["gain", "polarity", "swap", "skew", "dead", "noise"]
+SimulatedFault = Literal["gain", "polarity", "swap", "skew", "drift", "dead", "noise"]
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,21 @@ class Impact:
 
 @dataclass(frozen=True)
 class SensorFault:
-    """`size` is the relative gain error, the skew in seconds, the noise as a multiple of the usual response,
-    or the other sensor of a swap."""
+    """`size` is the relative gain error, the skew in seconds, the clock's drift in ppm, the noise as a
+    multiple of the usual response, or the other sensor of a swap."""
 
     at_s: float
     sensor: str
     kind: SimulatedFault
     size: float | str = 0.0
 
+    def clock_error_s(self, elapsed_s: float) -> float:
+        if self.kind == "drift":
+            return 1e-6 * float(self.size) * (elapsed_s - self.at_s)
+        return float(self.size) if self.kind == "skew" else 0.0
+
     def spoil(self, values: Array, ids: tuple[str, ...], rms: Array, rng: np.random.Generator) -> None:
-        """Alter samples × sensors in place. Skew alters only timestamps."""
+        """Alter samples × sensors in place. Skew and drift alter only timestamps."""
         i = ids.index(self.sensor)
         match self.kind:
             case "gain":

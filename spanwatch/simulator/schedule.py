@@ -13,7 +13,7 @@ FORMS = {
     "impact": ("X_M:IMPULSE_N_S[@SECONDS]", "11:20000@600"),
     "fault": (
         "SENSOR:KIND[:SIZE][@SECONDS]",
-        "A3:gain:0.03, A1:swap:A2, A2:skew:0.02, A4:noise:1, A5:polarity, A5:dead",
+        "A3:gain:0.03, A1:swap:A2, A2:skew:0.02, A2:drift:50, A4:noise:1, A5:polarity, A5:dead",
     ),
 }
 
@@ -59,7 +59,7 @@ def _event(kind: str, at_s: float, fields: list[str], structure: Structure) -> E
             return Impact(at_s, _within(x_m, 0, length_m), _within(impulse, 0, 1e12))
         case "fault", [sensor, "swap", other] if sensor in ids and other in ids:
             return SensorFault(at_s, sensor, "swap", other)
-        case "fault", [sensor, "gain" | "skew" | "noise" as fault, size] if sensor in ids:
+        case "fault", [sensor, "gain" | "skew" | "drift" | "noise" as fault, size] if sensor in ids:
             return SensorFault(at_s, sensor, cast(SimulatedFault, fault), _within(size, -100, 100))
         case "fault", [sensor, "polarity" | "dead" as fault] if sensor in ids:
             return SensorFault(at_s, sensor, cast(SimulatedFault, fault))

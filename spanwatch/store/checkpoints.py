@@ -9,7 +9,8 @@ from spanwatch.store.database import Database
 
 log = logging.getLogger(__name__)
 
-KEPT = 10  # enough to go back as far as the detector remembers
+FEWEST = 10  # enough to go back as far as the detector remembers
+BUDGET_BYTES = 32_000_000  # for one structure, which is a week's for five sensors
 
 
 class Checkpoints:
@@ -19,11 +20,12 @@ class Checkpoints:
     def save(self, state: MonitorState) -> None:
         """Those of later times go, since they come from a course that the monitor has left."""
         own = "FROM checkpoints WHERE structure = :name"
-        values = {"name": self._name, "time": state.time_ns, "state": archive.encode(state)}
+        values = {"name": self._name, "time": state.time_ns, "state": (packed := archive.encode(state))}
         with self._db.transaction():
             self._db.execute(f"DELETE {own} AND time_ns >= :time", values)
             self._db.execute("INSERT INTO checkpoints VALUES (:name, :time, :state)", values)
-            oldest_kept = f"SELECT time_ns {own} ORDER BY time_ns DESC LIMIT 1 OFFSET {KEPT - 1}"
+            count = max(FEWEST, BUDGET_BYTES // len(packed))
+            oldest_kept = f"SELECT time_ns {own} ORDER BY time_ns DESC LIMIT 1 OFFSET {count - 1}"
             self._db.execute(f"DELETE {own} AND time_ns < ({oldest_kept})", values)
 
     def at(self, time_ns: int) -> MonitorState | None:

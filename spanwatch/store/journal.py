@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from spanwatch.store.database import Database
 
 SAMPLE = "<f4"
 BATCH = 500
-LAST = 2**63 - 1  # of all ids and times
 COLUMNS = "id, received_s, structure, sensor, start_ns, fs, samples, quantity"
 
 
@@ -47,27 +47,50 @@ class Journal:
         query = f"SELECT {COLUMNS} FROM journal WHERE id > ? ORDER BY id LIMIT ?"
         return [_entry(*row) for row in self._db.execute(query, (journal_id, limit))]
 
-    def arrived(
-        self, structure: str, from_ns: int, to_ns: int, after_id: int, last_id: int
-    ) -> Iterator[Entry]:
-        """A structure's entries that start in a period and lie in a range of ids, in order of arrival."""
+    def arrived(self, structure: str, from_ns: int, after_id: int, last_id: int) -> Iterator[Entry]:
+        """A structure's entries up to `last_id` that start from a time on, or else came after `after_id`."""
         query = """SELECT id FROM journal INDEXED BY journal_by_time
-                   WHERE structure = ? AND start_ns >= ? AND start_ns < ? AND id > ? AND id <= ?
-                   ORDER BY +id"""
-        ids = array(
-            "q", (id for [id] in self._db.execute(query, (structure, from_ns, to_ns, after_id, last_id)))
-        )
-        for wanted in ids:  # one by one, since a cursor left open would keep the log from being recycled
+                   WHERE structure = :name AND start_ns >= :from
+                   UNION SELECT id FROM journal NOT INDEXED WHERE id > :after AND structure = :name
+                   ORDER BY id"""
+        rows = self._db.execute(query, {"name": structure, "from": from_ns, "after": after_id})
+        for wanted in array("q", (id for [id] in rows if id <= last_id)):
+            # One by one, since a cursor left open would keep the log from being recycled.
             for row in self._db.execute(f"SELECT {COLUMNS} FROM journal WHERE id = ?", (wanted,)).fetchall():
                 yield _entry(*row)
 
-    def between(self, structure: str, from_ns: int, to_ns: int, last_id: int = LAST) -> Iterator[Reading]:
-        """A structure's readings in time order, cut to the period, as they stood at the entry `last_id`."""
-        return self._ordered(("journal",), structure, from_ns, to_ns, last_id)
+    def starting(self, structure: str, from_ns: int, to_ns: int, last_id: int, limit: int) -> list[Reading]:
+        """The first readings that start in a period, in time order, as they stood at the entry `last_id`.
+
+        Beyond `limit` it gives only those that start at the same time as the last.
+        """
+        query = f"""SELECT {COLUMNS} FROM journal INDEXED BY journal_by_time
+                    WHERE structure = ? AND start_ns >= ? AND start_ns < ? AND id <= ?
+                    ORDER BY start_ns, id"""
+        readings: list[Reading] = []
+        with closing(self._db.execute(query, (structure, from_ns, to_ns, last_id))) as rows:
+            for reading in (_entry(*row).reading for row in rows):
+                if len(readings) >= limit and reading.time_ns > readings[-1].time_ns:
+                    break
+                readings.append(reading)
+        return readings
+
+    def set_aside(self, structure: str, from_ns: int, before_id: int) -> None:
+        """Move readings that a wrong clock has stamped to the excerpts, out of the way of the right ones."""
+        wrong = "FROM journal WHERE structure = ? AND start_ns >= ? AND id < ?"
+        with self._db.transaction():
+            self._db.execute(
+                f"INSERT OR IGNORE INTO excerpts SELECT * {wrong}", (structure, from_ns, before_id)
+            )
+            self._db.execute(f"DELETE {wrong}", (structure, from_ns, before_id))
+
+    def between(self, structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
+        """A structure's readings in time order, cut to the period."""
+        return self._ordered(("journal",), structure, from_ns, to_ns)
 
     def with_excerpts(self, structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
         """The same, with the older readings that are kept around alerts."""
-        return self._ordered(("excerpts", "journal"), structure, from_ns, to_ns, LAST)
+        return self._ordered(("excerpts", "journal"), structure, from_ns, to_ns)
 
     def end_ns(self, structure: str) -> int | None:
         """Where a structure's newest accelerations end."""
@@ -76,14 +99,12 @@ class Journal:
         row = self._db.execute(query, (structure,)).fetchone()
         return _entry(*row).reading.end_ns if row else None
 
-    def _ordered(
-        self, tables: Sequence[str], structure: str, from_ns: int, to_ns: int, last_id: int
-    ) -> Iterator[Reading]:
+    def _ordered(self, tables: Sequence[str], structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
         """In batches, since a cursor left open would keep the log from being recycled."""
         wanted = """WHERE structure = :structure AND start_ns >= :start AND start_ns < :to
-                    AND (start_ns > :start OR +id > :id) AND +id <= :last"""
+                    AND (start_ns > :start OR +id > :id)"""
         query = " UNION ALL ".join(f"SELECT {COLUMNS} FROM {table} {wanted}" for table in tables)
-        limits = {"structure": structure, "to": to_ns, "last": last_id}
+        limits = {"structure": structure, "to": to_ns}
         place = {"start": from_ns - LONGEST_BLOCK_S * NS, "id": 0}
         while rows := self._db.execute(
             f"{query} ORDER BY start_ns, id LIMIT {BATCH}", limits | place

@@ -1,8 +1,16 @@
-"""One structure's monitor, kept in step with the journal, from which it can be made again."""
+"""Feeds one structure's monitor from the journal, in time order, as far as the samples have all arrived.
+
+So a verdict depends on the samples and not on how they came. When some come for a time that has passed, the
+monitor goes back to a checkpoint and assesses that time again. A restart and a new baseline do the same.
+"""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from spanwatch.alerts.alert import Notice
 from spanwatch.config import Structure
@@ -12,114 +20,227 @@ from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import Monitor, refill_s
 from spanwatch.monitor.state import MonitorState
-from spanwatch.samples import DAY_S, NS, Reading
+from spanwatch.samples import DAY_S, LONGEST_BLOCK_S, NS, Reading
 from spanwatch.store.checkpoints import Checkpoints
-from spanwatch.store.journal import LAST, Entry
+from spanwatch.store.journal import Entry
 from spanwatch.store.store import Latest, Store
 from spanwatch.streams.rewind import Rewind
+from spanwatch.streams.watermarks import Watermarks
 from spanwatch.wording import clock_time
 
 log = logging.getLogger(__name__)
 
-STRAY_NS = DAY_S * NS  # how far behind its stream a reading may be stamped, and still be replayed
+BATCH = 500  # readings in one turn, so that a long replay holds up no other structure
+LATEST_NS = 7 * DAY_S * NS  # a block that is any later is counted and left out, as stamped by a wrong clock
 UNTIMED_NS = 3650 * DAY_S * NS  # recordings without timestamps count from 1970
+LEAST_PAUSE_S, PAUSE_SHARE = 300.0, 0.25  # of a period, which is assessed again no more often than that
+CLOSING_HOPS = 2  # that are taken to be empty once the sensors stop, so that their last samples are assessed
+
+
+@dataclass
+class _Late:
+    """Samples that have come for a time which has passed."""
+
+    from_ns: int
+    first_id: int
+    first_s: float  # when the first and the last arrived
+    last_s: float
 
 
 class Pipeline:
     def __init__(self, structure: Structure, store: Store) -> None:
         self._structure, self._store = structure, store
         self._checkpoints = Checkpoints(store.db, structure.name)
-        self._window_ns = round(structure.window_s * NS)
+        self._renewal_ns, self._hop_ns = round(structure.renewal_s * NS), round(structure.hop_s * NS)
+        self._closing_ns = CLOSING_HOPS * self._hop_ns
+        self._watermarks, self._rewind = Watermarks(structure), Rewind(structure)
         self._baseline: Baseline | None = None
         self._model: Model | None = None
-        self._position = 0  # the last entry of the journal that the monitor has had
+        self._dropped: Counter[str] = Counter()
+        self._position = 0  # the last entry of the journal that has been observed
+        self._settled_id: int | None = None  # during a revision, the last entry that owes nothing to it
+        self._late: _Late | None = None
+        self._fed_ns = 0  # the monitor has had every reading that starts before this
+        self._given_ns = 0  # where it had got to before it went back
+        self._revised_from_ns: float = math.inf  # up to there, only verdicts from here on are given again
+        self._moved_s: float | None = None  # when the horizon last did
+        self._silent_ns = 0  # for how long the stream had been silent when the daemon started
         self.empty()
 
     @property
-    def newest_ns(self) -> int | None:
-        return self._monitor.newest_ns or self._resumed_ns
+    def is_behind(self) -> bool:
+        """Whether `work` has more to do at once."""
+        return self._is_behind
+
+    @property
+    def latest_ns(self) -> int | None:
+        """Where the last usable samples end that the monitor has had."""
+        return self._monitor.latest_ns
+
+    def now_ns(self, now_s: float) -> int | None:
+        """The stream's own time, which in a replay is far from this machine's. None before any samples."""
+        if self._moved_s is None:
+            return None
+        return self._watermarks.horizon_ns + self._silent_ns + round((now_s - self._moved_s) * NS)
 
     def take_dropped(self) -> Counter[str]:
-        return self._monitor.take_dropped()
+        """How many blocks were left out since the last call, by cause."""
+        dropped, self._dropped = self._dropped, Counter()
+        return dropped
 
     def empty(self, state: MonitorState | None = None) -> None:
-        """Begin with a new monitor."""
-        self._monitor, self._rewind = Monitor(self._structure, self._baseline, self._model, state), Rewind()
+        """Go on with a new monitor."""
+        self._monitor = Monitor(self._structure, self._baseline, self._model, state)
         self._unsaved: list[MonitorState] = []
-        self._saved_ns = 0
-        self._resumed_ns: int | None = None
+        self._stragglers: list[Reading] = []  # to be fed next, though they start before `_fed_ns`
+        self._saved_ns, self._is_behind = 0, False
 
     def commission(self, baseline: Baseline | None, model: Model | None) -> None:
         """Go on with another baseline or model."""
         self._baseline, self._model = baseline, model
-        if (newest_ns := self.newest_ns) is None:
-            self.empty()
+        self._go_back(min(self._fed_ns, self._revised_from_ns))
+
+    def resume(self, latest: Latest) -> None:
+        """Go back to the last run's last verdict."""
+        if latest.stream_ns:
+            self._position, self._moved_s = latest.journal_id, self._store.clock()
+            self._silent_ns = max(latest.assessment.time_ns - latest.stream_ns, 0)
+            self._fed_ns = self._watermarks.horizon_ns = latest.stream_ns
+            self._go_back(latest.stream_ns)
+
+    def unsettled(self, last_id: int) -> Iterator[Entry]:
+        """The entries that an earlier run may not have finished with, which are to be observed again."""
+        from_ns = self._given_ns - LONGEST_BLOCK_S * NS
+        return self._store.journal.arrived(self._structure.name, from_ns, self._position or last_id, last_id)
+
+    def observe(self, entry: Entry) -> None:
+        """Learn of an entry of the journal, in order of arrival."""
+        reading, is_fresh = entry.reading, entry.id > self._position
+        self._position, passed_ns = max(entry.id, self._position), max(self._fed_ns, self._given_ns)
+        if reading.quantity != "acceleration":
+            if is_fresh and reading.time_ns < self._fed_ns:  # a thermometer is always a little behind
+                self._stragglers.append(reading)
+            return
+        overlaps = self._watermarks.has_arrived(reading.sensor, reading.start_ns, passed_ns)
+        is_new = self._watermarks.observe(reading, entry.received_s)
+        if not is_fresh or reading.start_ns >= passed_ns:
+            self._rewind.forget(reading.sensor)
+        elif is_new and overlaps:  # its stamp is a little early, and it holds nothing that was missed
+            self._stragglers += [reading] * (reading.start_ns < self._fed_ns)
+        elif start := self._rewind.start(reading, entry.received_s, entry.id, self._watermarks.horizon_ns):
+            self._follow_clocks_back(*start)
+        elif not is_new or reading.start_ns < passed_ns - LATEST_NS:
+            self._dropped["late" if is_new else "duplicate"] += 1
         else:
-            self._replay(newest_ns)
+            late = self._late = self._late or _Late(reading.start_ns, entry.id, entry.received_s, 0)
+            late.from_ns, late.last_s = min(late.from_ns, reading.start_ns), entry.received_s
 
-    def resume(self, latest: Latest) -> list[Assessment]:
-        """Go back to where the last run gave its last verdict. Returns any that it had yet to give."""
-        self._position = latest.journal_id
-        verdicts = [] if latest.stream_ns is None else self._replay(latest.stream_ns)
-        return [verdict for verdict in verdicts if verdict.time_ns > latest.assessment.time_ns]
-
-    def missed(self, last_id: int) -> Iterator[Entry]:
-        from_ns = (self.newest_ns or 0) - STRAY_NS
-        return self._store.journal.arrived(self._structure.name, from_ns, LAST, self._position, last_id)
-
-    def feed(self, entry: Entry) -> list[Assessment]:
-        self._position, reading, before_ns = entry.id, entry.reading, self.newest_ns
-        assessments = self._fed(reading)
-        if reading.quantity == "acceleration" and before_ns is not None and (newest_ns := self.newest_ns):
-            self._rewind.moved(before_ns, newest_ns)
-            if self._rewind.is_due(self._structure, reading, entry.received_s, newest_ns):
-                log.warning(
-                    "%s: the clocks went back to %s", self._structure.name, clock_time(reading.end_ns)
-                )
-                self._replay(reading.end_ns)
-        return assessments
-
-    def tick(self, now_ns: int) -> list[Assessment]:
-        return self._monitor.tick(now_ns)
+    def work(self, now_s: float) -> list[Assessment]:
+        """Take a turn at what is due. Every entry that had arrived by `now_s` must have been observed."""
+        before_ns = self._watermarks.horizon_ns
+        if (horizon_ns := self._watermarks.advance(now_s)) > before_ns:
+            self._moved_s, self._silent_ns = now_s, 0
+        if self._late and self._is_due(self._late, now_s):
+            self._revise(self._late)
+        if self._moved_s is None:
+            return []
+        # The monitor is fed once a hop, and again while a hop waits for the samples just beyond its end.
+        waits = (self._monitor.due_ns or math.inf) <= self._fed_ns < horizon_ns
+        if self._is_behind or waits or horizon_ns // self._hop_ns > self._fed_ns // self._hop_ns:
+            verdicts = self._feed(horizon_ns)
+        elif self._watermarks.is_drained(now_s) and (self._monitor.due_ns or self._fed_ns < horizon_ns):
+            verdicts = self._feed(max(horizon_ns, self._fed_ns) + self._closing_ns)
+        else:
+            verdicts = []
+        if not self._is_behind:
+            self._settled_id, self._revised_from_ns = None, math.inf
+            verdicts += self._monitor.tick(self.now_ns(now_s) or 0)
+        return verdicts
 
     def record(self, verdicts: Sequence[Assessment]) -> list[Notice]:
         """Store verdicts, and the checkpoints that came with them. Call `recorded` once that is committed."""
+        owing = [self._position, self._settled_id, self._late and self._late.first_id - 1]
+        settled_id = min(each for each in owing if each is not None)
         with self._store.transaction():
             for state in self._unsaved:
                 self._checkpoints.save(state)
-            return self._store.record(self._structure, verdicts, self._position, self.newest_ns)
+            stream_ns = max(self._fed_ns, self._given_ns) or None
+            return self._store.record(self._structure, verdicts, settled_id, stream_ns)
 
     def recorded(self) -> None:
         self._unsaved = []
 
     def checkpoint(self) -> None:
         """Spares the next start some of its replay."""
-        if self._saved_ns and (state := self._monitor.state()):
+        if self._saved_ns and not self._is_behind and (state := self._monitor.state()):
             self._checkpoints.save(state)
 
-    def _fed(self, reading: Reading) -> list[Assessment]:
-        assessments = self._monitor.feed(reading)
-        due = assessments and assessments[-1].time_ns - self._saved_ns >= self._window_ns
+    def _is_due(self, late: _Late, now_s: float) -> bool:
+        """Once late samples have stopped coming or have come for long, or a stream goes on where it broke."""
+        if self._watermarks.horizon_ns > self._fed_ns >= late.from_ns >= self._fed_ns - self._closing_ns:
+            return True
+        pause_s = max(LEAST_PAUSE_S, PAUSE_SHARE * (self._fed_ns - late.from_ns) / NS)
+        return now_s - late.last_s > self._structure.lateness_s or now_s - late.first_s > pause_s
+
+    def _revise(self, late: _Late) -> None:
+        log.info("%s: late samples have come, from %s on", self._structure.name, clock_time(late.from_ns))
+        self._settled_id = min(
+            late.first_id - 1, self._position if self._settled_id is None else self._settled_id
+        )
+        self._late, self._revised_from_ns = None, min(late.from_ns, self._revised_from_ns)
+        self._go_back(self._revised_from_ns)
+
+    def _follow_clocks_back(self, time_ns: int, entry_id: int) -> None:
+        log.warning("%s: the clocks went back to %s", self._structure.name, clock_time(time_ns))
+        self._store.journal.set_aside(self._structure.name, time_ns, entry_id)
+        self._store.forget_verdicts(self._structure.name, time_ns)
+        self._watermarks, self._rewind = Watermarks(self._structure, time_ns), Rewind(self._structure)
+        for entry in self._store.journal.arrived(
+            self._structure.name, time_ns, self._position, self._position
+        ):
+            if entry.reading.quantity == "acceleration":
+                self._watermarks.observe(entry.reading, entry.received_s)
+        self._late, self._fed_ns, self._given_ns = None, time_ns, time_ns
+        self._go_back(time_ns)
+
+    def _feed(self, horizon_ns: int) -> list[Assessment]:
+        journal, name = self._store.journal, self._structure.name
+        # A turn ends where the monitor had got to, so that it holds either revised verdicts or new ones.
+        end_ns = self._given_ns if self._fed_ns < self._given_ns else max(horizon_ns, self._fed_ns)
+        readings = journal.starting(name, self._fed_ns, end_ns, self._position, BATCH)
+        is_replay, self._fed_ns = self._fed_ns < self._given_ns, end_ns
+        if len(readings) >= BATCH:
+            self._fed_ns = readings[-1].time_ns + 1
+        self._is_behind = self._fed_ns < max(horizon_ns, self._given_ns)
+        readings, self._stragglers = self._stragglers + readings, []
+        verdicts = [verdict for reading in readings for verdict in self._saving(self._monitor.feed(reading))]
+        verdicts += self._saving(self._monitor.advance(self._fed_ns))
+        dropped = self._monitor.take_dropped()
+        if is_replay:
+            return [replace(each, revised=True) for each in verdicts if each.time_ns > self._revised_from_ns]
+        self._dropped += dropped
+        return verdicts
+
+    def _saving(self, verdicts: list[Assessment]) -> list[Assessment]:
+        due = verdicts and verdicts[-1].time_ns - self._saved_ns >= self._renewal_ns
         if due and (state := self._monitor.state()):
             self._unsaved.append(state)
             self._saved_ns = state.time_ns
-        return assessments
+        return verdicts
 
-    def _replay(self, end_ns: int) -> list[Assessment]:
-        """Make the monitor anew as it stands at this time, from a checkpoint and the journal since."""
-        refill_ns, state = round(refill_s(self._structure) * NS), self._checkpoints.at(end_ns)
+    def _go_back(self, time_ns: float) -> None:
+        """Make the monitor anew from a checkpoint, to be fed again from before this time."""
+        time_ns, self._given_ns = round(time_ns), max(self._fed_ns, self._given_ns)
+        refill_ns, state = round(refill_s(self._structure) * NS), self._checkpoints.at(time_ns)
         if state and state.fits(self._structure, self._baseline):
             from_ns, saved_ns = state.time_ns - refill_ns, state.time_ns
         else:
-            from_ns, saved_ns = min(self._evidence_from_ns(end_ns), end_ns - refill_ns), 0
+            from_ns, saved_ns = min(self._evidence_from_ns(time_ns), time_ns - refill_ns), 0
             earlier = self._checkpoints.at(from_ns) or state
             state = earlier and earlier.temperatures_only()
         self.empty(state)
-        self._saved_ns, self._resumed_ns = saved_ns, end_ns
-        readings = self._store.journal.between(self._structure.name, from_ns, end_ns, self._position)
-        verdicts = [verdict for reading in readings for verdict in self._fed(reading)]
-        self._monitor.take_dropped()  # they were counted when they came
-        return verdicts
+        self._fed_ns, self._saved_ns = max(from_ns, 0), saved_ns
+        self._is_behind = self._fed_ns < self._given_ns
 
     def _evidence_from_ns(self, end_ns: int) -> int:
         """A new baseline gathers its evidence from as far back as the detector remembers.
@@ -127,8 +248,5 @@ class Pipeline:
         What came before the baseline's own data may be from before a repair, and is left out.
         """
         learned_ns = int(self._baseline.history.time_ns.max()) if self._baseline else 0
-        return (
-            max(learned_ns, end_ns - (MEMORY_WINDOWS + 1) * self._window_ns)
-            if learned_ns > UNTIMED_NS
-            else end_ns
-        )
+        remembered_ns = end_ns - (MEMORY_WINDOWS + 1) * self._renewal_ns
+        return max(learned_ns, remembered_ns) if learned_ns > UNTIMED_NS else end_ns

@@ -138,9 +138,20 @@ class Store:
                         self._keep_samples(structure.name, assessment.time_ns, around_s, alert.id)
                 if any(finding.kind == "event" for finding in assessment.findings):
                     self._keep_samples(structure.name, assessment.time_ns, structure.window_s, None)
-            latest = (structure.name, journal_id, stream_ns, time.time(), pack(assessments[-1]))
+            last, recorded_s = assessments[-1], time.time()
+            if (
+                last.revised
+                and (before := self.latest(structure.name))
+                and before.assessment.time_ns > last.time_ns
+            ):
+                last, recorded_s = before.assessment, before.recorded_s
+            latest = (structure.name, journal_id, stream_ns, recorded_s, pack(last))
             self.db.execute("REPLACE INTO latest VALUES (?, ?, ?, ?, ?)", latest)
         return notices
+
+    def forget_verdicts(self, structure_name: str, after_ns: int) -> None:
+        """They were stamped by clocks that ran ahead, and would hide the verdicts to come."""
+        self.db.execute("DELETE FROM results WHERE structure = ? AND time_ns > ?", (structure_name, after_ns))
 
     def latest(self, structure_name: str) -> Latest | None:
         query = "SELECT journal_id, stream_ns, recorded_s, assessment FROM latest WHERE structure = ?"

@@ -1,4 +1,4 @@
-"""Sensors' blocks, as they come, to hops of all sensors on one time grid."""
+"""Sensors' blocks, in time order, to hops of all sensors on one time grid and one clock."""
 
 import math
 from collections import Counter
@@ -8,41 +8,49 @@ from fractions import Fraction
 import numpy as np
 
 from spanwatch.config import Structure
-from spanwatch.samples import NS, Block, Hop, Scalar, Stream
+from spanwatch.samples import FASTEST, NS, SLOWEST, Array, Hop, Reading, Scalar, Stream
+from spanwatch.streams.bursts import Bursts
+from spanwatch.streams.clocks import Offsets, Synchroniser
 from spanwatch.streams.timeline import Packet, Timeline
 
-SLOWEST, FASTEST = 0.95, 32.0  # rates that can be resampled, as multiples of the structure's
 MEMORY_S = 15.0  # of past timestamps, which tell a sensor's offset from its jitter
 
 
 class Aligner:
     """Hop k ends k hops after 1970. Positions below count samples of that grid.
 
-    A block far ahead of the stream is either the end of a gap or a wild timestamp. It is held aside until
-    more blocks follow it, or else until the stream has gone on without it.
+    Each sensor's blocks must come in order, and the sensors within `lateness_s` of one another.
     """
 
-    def __init__(self, structure: Structure) -> None:
+    def __init__(self, structure: Structure, offsets: Offsets | None = None, learn_from_ns: int = 0) -> None:
+        """Given `offsets`, it corrects the clocks, and keeps them up to date from `learn_from_ns` on."""
         self.dropped: Counter[str] = Counter()  # blocks, by cause
-        self.newest_ns: int | None = None  # the stream's own time: where its newest believed block ends
-        self._fs = structure.sample_rate_hz
+        self._fs, self._hop = structure.sample_rate_hz, structure.hop_samples
         self._sample_ns = (NS / Fraction(str(self._fs))).as_integer_ratio()
-        self._hop = structure.hop_samples
-        self._lateness = structure.lateness_s * self._fs
+        self._lateness_ns = round(structure.lateness_s * NS)
         self._timelines = {sensor: Timeline() for sensor in structure.sensor_ids}
-        self._held: dict[str, Timeline] = {}
-        self._held_since = -math.inf  # the front when the first of them came
-        self._resumed = -math.inf  # where the stream began, or went on after a gap
-        self._front = -math.inf  # the latest start of a block; its end would make long blocks look early
-        self._newest = -math.inf  # the latest end of a block
+        self._clocks = offsets and Synchroniser(self._fs, offsets, learn_from_ns / NS * self._fs)
         self._cursor = -math.inf  # the end of the last hop given out
         self._next: int | None = None  # the start of the first hop that has samples waiting
 
-    def take_dropped(self) -> Counter[str]:
-        dropped, self.dropped = self.dropped, Counter()
-        return dropped
+    @property
+    def due_ns(self) -> int | None:
+        """The end of the next hop, if it has any samples yet."""
+        return None if self._next is None else self._time_ns(self._next + self._hop)
 
-    def feed(self, block: Block) -> list[Hop]:
+    def offsets_s(self) -> Array:
+        """How late each sensor's samples are now stamped, against the middle one's."""
+        delays = self._clocks.delays(self._cursor) if self._clocks else None
+        return (
+            np.zeros(len(self._timelines))
+            if delays is None
+            else (delays[:, 0] - np.median(delays)) / self._fs
+        )
+
+    def feed(self, block: Reading) -> list[Hop]:
+        """A slow reading only says that time has passed. The hops that it ends come before it."""
+        if block.quantity != "acceleration":
+            return self.advance(block.time_ns - self._lateness_ns)
         if block.sensor not in self._timelines:
             self.dropped["unknown sensor"] += 1
         elif not SLOWEST <= block.fs / self._fs <= FASTEST:
@@ -50,120 +58,99 @@ class Aligner:
         elif len(block.values):
             start, step = block.start_ns / NS * self._fs, self._fs / block.fs
             step = 1.0 if abs(step - 1) < 1e-6 else step
-            packet = Packet(start, start + len(block.values) * step, step, block.values)
-            if start > self._newest + self._lateness:
-                return self._hold(block.sensor, packet)
-            self._accept(block.sensor, packet)
-            if self._held and self._front > self._held_since + self._lateness:
-                self._discard(*self._held)
-            return self._emit()
+            resolution = block.resolution_ns / NS * self._fs
+            packet = Packet(start, start + len(block.values) * step, step, block.values, resolution)
+            if not self._timelines[block.sensor].add(packet):
+                self.dropped["duplicate"] += 1
+            elif packet.end > self._cursor + 0.5 and (self._next is None or start < self._next):
+                self._next = self._hop_at(start)
+            return self.advance(block.start_ns - self._lateness_ns)
         return []
 
-    def tick(self, now_ns: int) -> list[Hop]:
-        """Stop waiting once every sensor is overdue. Nothing else is closed, so a backlog can still come."""
-        next_block_due = 2 * self._newest - self._front
-        overdue = self._next is not None and now_ns / NS * self._fs > next_block_due + self._lateness
-        return self._emit(wait=False) if overdue else []
+    def advance(self, complete_ns: int) -> list[Hop]:
+        """Learn that every block which starts before this time has been fed."""
+        return self._emit(complete_ns / NS * self._fs)
 
     def flush(self) -> list[Hop]:
-        hops = []
-        for sensor in list(self._held):
-            group = self._held_near(sensor) if sensor in self._held else []
-            if group and (self._is_majority(len(group)) or math.isinf(self._newest)):
-                hops += self._resume(group)
-        self._discard(*self._held)
-        return hops + self._emit(wait=False)
+        return self._emit(math.inf)
 
-    def _accept(self, sensor: str, packet: Packet) -> None:
-        if packet.end < self._cursor + 0.5:
-            self.dropped["late"] += 1
-        elif not self._timelines[sensor].add(packet):
-            self.dropped["duplicate"] += 1
-        else:
-            self._front = max(self._front, packet.start)
-            if packet.end > self._newest:
-                self._newest, self.newest_ns = packet.end, self._time_ns(packet.end)
-            if self._next is None or packet.start < self._next:
-                self._next = self._hop_at(packet.start)
-
-    def _hold(self, sensor: str, packet: Packet) -> list[Hop]:
-        if sensor in self._held and not self._near(self._held[sensor], packet.start, packet.end):
-            self._discard(sensor)
-        if not self._held:
-            self._held_since = self._front
-        held = self._held.setdefault(sensor, Timeline())
-        if not held.add(packet):
-            self.dropped["duplicate"] += 1
-        group = self._held_near(sensor)
-        # One bad reading of a logger's clock stamps a block of every sensor, so a leap takes two of each.
-        needed = 1 if math.isinf(self._newest) else 2
-        agreed = self._is_majority(sum(len(self._held[other].packets) >= needed for other in group))
-        others_stopped = self._front == self._held_since
-        alone = others_stopped and packet.start - held.packets[0].start > self._lateness
-        return self._resume(group) if agreed or alone else []
-
-    def _held_near(self, sensor: str) -> list[str]:
-        held = self._held[sensor]
-        return [
-            other for other, line in self._held.items() if self._near(line, held.packets[0].start, held.end)
-        ]
-
-    def _near(self, line: Timeline, start: float, end: float) -> bool:
-        return start <= line.end + self._lateness and end >= line.packets[0].start - self._lateness
-
-    def _is_majority(self, count: int) -> bool:
-        return 2 * count > len(self._timelines)
-
-    def _resume(self, sensors: list[str]) -> list[Hop]:
-        hops = self._emit(wait=False)
-        self._resumed = min(self._held[sensor].packets[0].start for sensor in sensors)
-        for sensor in sensors:
-            for packet in self._held.pop(sensor).packets:
-                self._accept(sensor, packet)
-        self._discard(*self._held)
-        return hops + self._emit()
-
-    def _discard(self, *sensors: str) -> None:
-        for sensor in sensors:
-            self.dropped["wild timestamp"] += len(self._held.pop(sensor).packets)
-
-    def _time_ns(self, position: float) -> int:
+    def _time_ns(self, position: int) -> int:
         """Exact, as a product of floats would not be."""
-        (samples, parts), (ns, per) = position.as_integer_ratio(), self._sample_ns
-        return (2 * samples * ns + parts * per) // (2 * parts * per)
+        ns, per = self._sample_ns
+        return (2 * position * ns + per) // (2 * per)
 
     def _hop_at(self, position: float) -> int:
         return round(max(position, self._cursor)) // self._hop * self._hop
 
-    def _is_ready(self, start: int, end: int) -> bool:
-        given_up = self._front - self._lateness
-        if end <= given_up + 0.5:
-            return True
-        if self._newest <= end - 0.5:
-            return False
-        awaited = [line for line in self._timelines.values() if max(line.end, self._resumed) >= given_up]
-        return all(line.end > end - 0.5 for line in awaited) and all(
-            line.covers(start, end) for line in awaited
-        )
+    def _is_ready(self, end: int, complete: float) -> bool:
+        delays = self._clocks.delays(end) if self._clocks else None
+        if delays is None:
+            lines = self._timelines.values()
+            heard = all(max(line.end, complete) > end - 0.5 for line in lines)
+            return heard and all(line.is_ready(end, complete, False) for line in lines)
+        pairs = zip(self._timelines.values(), delays[:, 0].tolist(), strict=True)
+        return all(line.is_ready(end + delay, complete, True) for line, delay in pairs)
 
-    def _emit(self, wait: bool = True) -> list[Hop]:
+    def _emit(self, complete: float) -> list[Hop]:
         hops = []
         lines = self._timelines.values()
-        while self._next is not None and (not wait or self._is_ready(self._next, self._next + self._hop)):
-            self._cursor = end = self._next + self._hop
-            values = np.array([line.read(self._next, end) for line in lines]).T
+        while self._next is not None and self._is_ready(self._next + self._hop, complete):
+            start, end = self._next, self._next + self._hop
+            delays = self._clocks.delays(np.arange(start, end)) if self._clocks else None
+            values = np.array(
+                [line.read(start, end, None if delays is None else delays[i]) for i, line in enumerate(lines)]
+            ).T
             if not np.isnan(values).all():
-                hops.append(Hop(end // self._hop, self._time_ns(end), values))
-            first = min(line.first_after(end) for line in lines)
+                wrong = bool(self._clocks and self._clocks.push(end, values))
+                hops.append(Hop(end // self._hop, self._time_ns(end), values, wrong))
+            self._cursor, first = end, min(line.first_after(end) for line in lines)
             self._next = None if math.isinf(first) else self._hop_at(first)
+            needed = (end if self._next is None else self._next) + (
+                0 if delays is None else min(delays.min(), 0)
+            )
             for line in lines:
-                line.forget((end if self._next is None else self._next) - MEMORY_S * self._fs)
+                line.forget(needed - MEMORY_S * self._fs)
         return hops
 
 
-def aligned(structure: Structure, stream: Stream) -> Iterator[Hop | Scalar]:
-    """A finite stream as the monitor sees it: on the structure's grid, and each sample once."""
-    aligner = Aligner(structure)
+class BurstAligner(Aligner):
+    """For sensors that sleep: it gives each burst as one hop, once that is over."""
+
+    def __init__(self, structure: Structure, after_ns: int = 0) -> None:
+        """Samples up to `after_ns` have had their burst, and are left out."""
+        super().__init__(structure)
+        self._bursts, self._after_ns = Bursts(structure), after_ns
+
+    @property
+    def due_ns(self) -> int | None:
+        return min(filter(None, (super().due_ns, self._bursts.due_ns)), default=None)
+
+    def _emit(self, complete: float) -> list[Hop]:
+        hops = [hop for hop in super()._emit(complete) if hop.end_ns > self._after_ns]
+        bursts = [burst for hop in hops for burst in self._bursts.push(hop)]
+        due_ns, next_ns = self._bursts.due_ns or 0, super().due_ns or math.inf
+        return bursts + (
+            self._bursts.flush() if due_ns <= complete / self._fs * NS and due_ns < next_ns else []
+        )
+
+
+def aligner_for(structure: Structure, offsets: Offsets, after_ns: int = 0) -> Aligner:
+    """One that corrects the clocks. `offsets` holds what was found of them up to `after_ns`."""
+    return (
+        BurstAligner(structure, after_ns)
+        if structure.report_every_s
+        else Aligner(structure, offsets, after_ns)
+    )
+
+
+def aligned(structure: Structure, stream: Stream, as_stamped: bool = False) -> Iterator[Hop | Scalar]:
+    """A finite stream as the monitor sees it: on the structure's grid, and each sample once.
+
+    If it is wanted `as_stamped`, the clocks are not corrected and the hops not gathered into bursts.
+    """
+    aligner = Aligner(structure) if as_stamped else aligner_for(structure, Offsets())
     for reading in stream.readings():
-        yield from [reading] if reading.quantity == "temperature" else aligner.feed(reading)
+        yield from aligner.feed(reading)
+        if reading.quantity != "acceleration":
+            yield reading
     yield from aligner.flush()

@@ -1,9 +1,9 @@
 """One sensor's packets, read out on the structure's grid. Positions count grid samples since 1970."""
 
 import math
-from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
+from itertools import takewhile
 from statistics import linear_regression
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ PHASES = 1024  # fractions of a sample for which the sinc is tabulated
 FEWEST_STAMPS = 6  # that tell a clock's drift from its jitter
 EXACT = 0.002  # samples; timestamps that agree this well are taken at their word
 JITTER = 0.1  # samples; a smaller offset from the grid is otherwise put down to the timestamps
+COARSE = 5.0  # samples; stamps that are any coarser cannot show a clock's drift, and are only checked
 
 
 class Packet(NamedTuple):
@@ -24,6 +25,7 @@ class Packet(NamedTuple):
     end: float
     step: float  # grid samples from one value to the next
     values: Array
+    resolution: float = 0.0  # of its timestamp
 
 
 @lru_cache(maxsize=8)
@@ -66,25 +68,14 @@ class _Run:
         origin, step = self.clock
         return step == 1 and origin % 1 == 0
 
-    def covers(self, start: int, end: int) -> bool:
-        """Whether all that `read` needs has arrived."""
+    def read(self, start: int, end: int, delays: Array | None) -> Array:
         origin, step = self.clock
-        reach = 0 if self.on_grid else LOBES * max(step, 1) + 1
-        needed = math.ceil((start - origin) / step)
-        for packet, index in zip(self.packets, self.indices, strict=True):
-            if index > needed:
-                break
-            needed = max(needed, index + len(packet.values))
-        return origin + needed * step >= end + reach
-
-    def read(self, start: int, end: int) -> Array:
-        origin, step = self.clock
-        if self.on_grid:
+        if self.on_grid and delays is None:
             return self._samples(start - round(origin), end - round(origin))
         table = _sinc_table(max(round(1 / step, 1), 1))
         half = table.shape[1] // 2
-        wanted = np.rint((np.arange(start, end) - origin) / step * PHASES).astype(np.int64)
-        before, phase = np.divmod(wanted, PHASES)
+        places = np.arange(start, end) - origin + (0 if delays is None else delays)
+        before, phase = np.divmod(np.rint(places / step * PHASES).astype(np.int64), PHASES)
         samples = self._samples(int(before[0]) + 1 - half, int(before[-1]) + 1 + half)
         around = sliding_window_view(samples, 2 * half)[before - before[0]]
         return np.asarray(np.einsum("ij,ij->i", around, table[phase]), np.float32)
@@ -99,53 +90,69 @@ class _Run:
 
 
 class Timeline:
-    """A sensor's packets in time order. What it reads out does not depend on their order of arrival."""
+    """A sensor's packets, which come in the order of their timestamps."""
 
     def __init__(self) -> None:
-        self.packets: list[Packet] = []
         self.end = -math.inf  # of the newest packet ever added
+        self._packets: list[Packet] = []
         self._runs: list[_Run] | None = None
 
     def add(self, packet: Packet) -> bool:
-        """Keep the packet, unless it only repeats one that is held."""
+        """Keep the packet, unless it only repeats what is held."""
         slack = packet.step / 2
-        at = len(self.packets)
-        if packet.start < self.end - slack:
-            at = bisect_right(self.packets, packet.start + slack, key=lambda held: held.start)
-            if at and self.packets[at - 1].end > packet.end - slack:
+        if packet.resolution > slack:  # its stamp cannot tell a repeat from a neighbour, but its values can
+            nearby = takewhile(
+                lambda held: held.end > packet.start - packet.resolution, reversed(self._packets)
+            )
+            if any(np.array_equal(held.values, packet.values) and np.ptp(held.values) for held in nearby):
                 return False
-        self.packets.insert(at, packet)
-        self.end = max(self.end, packet.end)
-        self._runs = None
+        elif packet.end < self.end + slack:
+            return False
+        if packet.resolution > COARSE and abs(packet.start - self.end) < packet.resolution:
+            packet = packet._replace(start=self.end, end=self.end + packet.end - packet.start)
+        self._packets.append(packet)
+        self.end, self._runs = max(self.end, packet.end), None
         return True
 
     def forget(self, before: float) -> None:
-        self.packets = [packet for packet in self.packets if packet.end > before]
+        self._packets = [packet for packet in self._packets if packet.end > before]
         self._runs = None
 
     def first_after(self, position: float) -> float:
         """Where the first packet that reaches beyond `position` starts."""
-        return next((packet.start for packet in self.packets if packet.end > position + 0.5), math.inf)
+        return next((packet.start for packet in self._packets if packet.end > position + 0.5), math.inf)
 
-    def covers(self, start: int, end: int) -> bool:
-        return self.end > end - 0.5 and any(run.covers(start, end) for run in self._chained())
+    def is_ready(self, end: float, complete: float, delayed: bool) -> bool:
+        """Whether it can be read up to `end`, given that no more packets will start before `complete`."""
+        if self.end <= end - 0.5:
+            return complete > end - 0.5
+        reach = LOBES * max(self._packets[-1].step if self._packets else 1, 1) + 1
+        if max(self.end, complete) >= end + reach:
+            return True
+        return not delayed and all(run.on_grid for run in self._chained())
 
-    def read(self, start: int, end: int) -> Array:
-        """The grid's samples from `start` up to `end`, NaN where they are missing."""
-        parts = [run.read(start, end) for run in self._chained()] or [
-            np.full(end - start, np.nan, np.float32)
-        ]
+    def read(self, start: int, end: int, delays: Array | None = None) -> Array:
+        """The grid's samples from `start` up to `end`, each from so much later; NaN where missing."""
+        parts = [run.read(start, end, delays) for run in self._chained()]
+        if not parts:
+            return np.full(end - start, np.nan, np.float32)
         return reduce(lambda first, second: np.where(np.isnan(first), second, first), parts)
 
     def _chained(self) -> list[_Run]:
         if self._runs is None:
             self._runs = []
-            for packet in self.packets:
+            for packet in self._packets:
                 run = self._runs[-1] if self._runs else None
                 if run is None or abs(packet.step / run.step - 1) > 1e-3:
                     self._runs.append(_Run(packet.step, [packet], [0]))
                 else:
-                    advance = round((packet.start - run.packets[-1].start) / run.packets[-1].step)
-                    run.indices.append(run.indices[-1] + advance)
+                    run.indices.append(run.indices[-1] + _samples_between(run.packets[-1], packet))
                     run.packets.append(packet)
         return self._runs
+
+
+def _samples_between(before: Packet, after: Packet) -> int:
+    """From one packet's first sample to the next one's. There is no gap where the stamps cannot show one."""
+    if abs(after.start - before.end) < max(after.resolution, before.resolution):
+        return len(before.values)
+    return round((after.start - before.start) / before.step)

@@ -34,7 +34,7 @@ def keep_house(store, tmp_path):
 
     def run(budget_gb):
         config = Config((STRUCTURE,), retention=Retention(disk_gb_per_structure=budget_gb))
-        Housekeeping(config, store, Metrics(), Health(["bridge"], disk), []).round(Event())
+        Housekeeping(config, store, Metrics(), Health([STRUCTURE], disk), []).round(Event())
         return [notice.alert.finding.summary for notice in store.outbox.peek("pager", 9).values()]
 
     return run
@@ -90,7 +90,7 @@ def test_rows_expire_after_the_daemon_has_run_for_long_enough_and_that_is_logged
     store.journal.append([("bridge", Block("A", 0, 100, np.zeros(100)))])
     store.clock = RunningClock(store.space.last_stamp_s() + 8 * DAY_S)
     with caplog.at_level("INFO", "spanwatch"):
-        Housekeeping(Config((STRUCTURE,)), store, Metrics(), Health(["bridge"], Disk(tmp_path)), []).round(
+        Housekeeping(Config((STRUCTURE,)), store, Metrics(), Health([STRUCTURE], Disk(tmp_path)), []).round(
             Event()
         )
     assert not store.journal.has_readings("bridge")

@@ -169,6 +169,7 @@ def test_a_stalled_daemon_ends_where_it_is_told_to(tmp_path, mosquitto, monkeypa
 
 
 def test_silence_is_noticed_on_the_streams_own_time(tmp_path, store, mosquitto, monkeypatch):
+    monkeypatch.setattr("spanwatch.config.structure.SILENCE_S", 1)
     monkeypatch.setattr("spanwatch.monitor.monitor.SILENCE_S", 1)
     hasty = replace(NORTH, window_s=16, hop_s=0.5, lateness_s=0.5)
     with Daemon(configured(tmp_path, mosquitto, hasty)) as daemon:
@@ -196,7 +197,7 @@ def test_health_and_the_heartbeat_follow_the_flow_of_data(tmp_path, mosquitto, w
     config = configured(tmp_path, mosquitto, NORTH)
     with Daemon(replace(config, alerts=Alerts(heartbeat=f"http://{webhook.address}/alive"))) as daemon:
         assert eventually(lambda: webhook.received)[0][0] == "/alive"
-        monkeypatch.setattr("spanwatch.outputs.health.FLOW_S", 0)
+        daemon.health.overdue_at["north"] = time.monotonic()
         status, text = fetch(f"{daemon.url}healthz")
         assert (status, json.loads(text)["silent"]) == (503, ["north"])
         pings = len(webhook.received)

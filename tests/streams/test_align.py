@@ -57,22 +57,19 @@ def test_hops_come_as_soon_as_they_are_whole(size):
 
 @seeded
 @given(seeds)
-def test_splitting_repeats_order_and_jitter_change_nothing(seed):
+def test_splitting_repeats_and_jitter_change_nothing(seed):
     rng = np.random.default_rng(seed)
     samples = noise(120, seed)
-    arrivals = []
+    stream = []
     for column, sensor in enumerate(SENSORS):
         for _ in range(2):  # everything is sent twice, cut differently
             cuts = np.unique([0, len(samples), *np.cumsum(rng.integers(10, 400, 200))])
             cuts = cuts[cuts <= len(samples)].tolist()
             for first, stop in pairwise(cuts):
                 start_ns = T0 + first * NS // FS + int(rng.uniform(-0.9e6, 0.9e6))
-                delay_s = rng.uniform(0, 20) if first else 0
-                arrivals.append(
-                    (first / FS + delay_s, Block(sensor, start_ns, FS, samples[first:stop, column]))
-                )
+                stream.append(Block(sensor, start_ns, FS, samples[first:stop, column]))
     aligner = Aligner(STRUCTURE)
-    hops = feed(aligner, [block for _, block in sorted(arrivals, key=lambda arrival: arrival[0])])
+    hops = feed(aligner, in_time_order(stream))
     assert np.array_equal(joined(hops), samples)
 
 
@@ -124,10 +121,8 @@ def test_a_drifting_sample_clock_is_followed():
 def test_what_cannot_be_used_is_counted():
     aligner = Aligner(STRUCTURE)
     stream = blocks(noise(12))
-    feed(
-        aligner, [*stream, stream[0], stream[-1], replace(stream[-1], fs=50), replace(stream[0], sensor="Z")]
-    )
-    assert aligner.dropped == {"late": 1, "duplicate": 1, "sample rate": 1, "unknown sensor": 1}
+    feed(aligner, [*stream, stream[-1], replace(stream[-1], fs=50), replace(stream[0], sensor="Z")])
+    assert aligner.dropped == {"duplicate": 1, "sample rate": 1, "unknown sensor": 1}
 
 
 def test_a_silent_sensor_is_awaited_for_the_lateness_and_no_longer():
@@ -136,6 +131,8 @@ def test_a_silent_sensor_is_awaited_for_the_lateness_and_no_longer():
     assert len(feed(aligner, blocks(samples[:1000]))) == 2
     assert not feed(aligner, blocks(samples[1000:4000], start_ns=T0 + 10 * NS, sensors="AB"))
     hops = feed(aligner, blocks(samples[4000:], start_ns=T0 + 40 * NS, sensors="AB"))
+    assert hops[-1].end_ns == T0 + 45 * NS
+    hops += aligner.flush()
     assert np.array_equal(joined(hops)[:, :2], samples[1000:, :2])
     assert np.isnan(joined(hops)[:, 2]).all()
 
@@ -144,53 +141,37 @@ def test_a_silent_sensor_is_awaited_for_the_lateness_and_no_longer():
 def test_the_stream_goes_on_after_a_year(sensors):
     samples = noise(60)
     aligner = Aligner(STRUCTURE)
-    hops = feed(aligner, blocks(samples) + blocks(samples, start_ns=T0 + YEAR, sensors=sensors))
+    hops = (
+        feed(aligner, blocks(samples) + blocks(samples, start_ns=T0 + YEAR, sensors=sensors))
+        + aligner.flush()
+    )
     assert len(hops) == 24
     assert hops[12].end_ns == T0 + YEAR + 5 * NS
     assert np.array_equal(joined(hops[12:])[:, : len(sensors)], samples[:, : len(sensors)])
 
 
-@pytest.mark.parametrize("leap_ns", [YEAR, 45 * NS, -YEAR])
-@pytest.mark.parametrize(("at", "sensors"), [(0, "A"), (30, "A"), (30, "ABC")])
-def test_a_wild_timestamp_changes_nothing(at, sensors, leap_ns):
-    samples = noise(100)
-    stream = blocks(samples)
-    stream[at:at] = blocks(noise(1, 1), start_ns=stream[at].start_ns + leap_ns, sensors=sensors)
+def test_the_rest_is_given_out_once_no_more_can_come():
+    samples = noise(7)
     aligner = Aligner(STRUCTURE)
-    assert np.array_equal(joined(feed(aligner, stream) + aligner.flush()), samples)
-    assert aligner.dropped.total() == len(sensors)
-
-
-def test_one_sensor_with_a_wrong_clock_does_not_drag_the_others():
-    samples = noise(200)
-    stream = [replace(b, start_ns=b.start_ns + 3600 * NS) if b.sensor == "A" else b for b in blocks(samples)]
-    aligner = Aligner(STRUCTURE)
-    result = joined(feed(aligner, stream))
-    assert np.array_equal(result[:, 1:], samples[:, 1:])
-    assert aligner.dropped["wild timestamp"] > 160
-
-
-def test_a_tick_gives_out_the_rest_but_leaves_room_for_a_backlog():
-    samples = noise(20)
-    aligner = Aligner(STRUCTURE)
-    feed(aligner, blocks(samples[:700]))
-    assert aligner.newest_ns == T0 + 7 * NS
-    assert not aligner.tick(T0 + 30 * NS)
-    [hop] = aligner.tick(T0 + 600 * NS)
-    assert np.array_equal(hop.values[:200], samples[500:700])
+    feed(aligner, blocks(samples))
+    assert aligner.due_ns == T0 + 10 * NS
+    assert not aligner.advance(T0 + 9 * NS)
+    [hop] = aligner.advance(T0 + 10 * NS)
+    assert np.array_equal(hop.values[:200], samples[500:])
     assert np.isnan(hop.values[200:]).all()
-    assert np.array_equal(
-        joined(feed(aligner, blocks(samples[1000:], start_ns=T0 + 10 * NS))), samples[1000:]
-    )
 
 
-def test_one_sensors_backlog_is_counted_and_disturbs_nothing():
-    samples = noise(200)
-    live = [b for b in blocks(samples) if b.sensor != "C" or not T0 + 20 * NS <= b.start_ns < T0 + 150 * NS]
-    back = next(i for i, block in enumerate(live) if block.start_ns == T0 + 150 * NS)
-    live[back:back] = blocks(samples[2000:15_000], start_ns=T0 + 20 * NS, sensors="C")
-    aligner = Aligner(STRUCTURE)
-    result = joined(feed(aligner, live))
-    samples[2000:15_000, 2] = np.nan
-    assert np.array_equal(result, samples, equal_nan=True)
-    assert aligner.dropped == {"late": 130}
+@pytest.mark.parametrize(
+    ("fs", "size", "unit_ns", "stamp"), [(1600, 100, NS // 1000, 0), (31.25, 32, NS, 31), (125, 32, NS, 31)]
+)
+def test_a_timestamp_is_taken_as_no_finer_than_its_resolution(fs, size, unit_ns, stamp):
+    samples = np.random.default_rng(0).normal(size=400 * size).astype(np.float32)
+    stream = []
+    for first in range(0, len(samples), size):
+        stamped_ns = (T0 + round((first + stamp) * NS / fs)) // unit_ns * unit_ns
+        stream.append(Block("A", stamped_ns - round(stamp * NS / fs), fs, samples[first : first + size]))
+    aligner = Aligner(Structure("bridge", fs, (Sensor("A", 0),), hop_s=4))
+    result = joined(feed(aligner, stream) + aligner.flush())[:, 0]
+    kept = np.flatnonzero(np.isfinite(result))
+    assert len(kept) == kept[-1] - kept[0] + 1 > len(samples) - 40
+    assert not aligner.dropped

@@ -83,7 +83,7 @@ def _reader(structure: Structure, sensor: Sensor, context: Context) -> Reader:
         case "json":
             kind = Mapped
         case "openeew":
-            kind, source = Mapped, openeew(source)
+            kind, source = Mapped, openeew(source, structure.sample_rate_hz)
         case "cpsens":
             kind = CpSens
         case "sparkplug":

@@ -10,19 +10,23 @@ from msgspec.structs import replace
 from spanwatch.config import Source
 from spanwatch.formats.payloads.limits import BadMessage, nanoseconds, parse_json
 from spanwatch.formats.payloads.reader import Reader
-from spanwatch.samples import Block
+from spanwatch.samples import SLOWEST, Block
 
 TICKS_PER_S = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+OPENEEW_HZ = 31.25  # its firmware's rate, which some versions do not state
 
 
-def openeew(source: Source) -> Source:
-    """Its firmware's versions put each key at the top, in `traces`, or in a list of that name."""
+def openeew(source: Source, nominal_hz: float) -> Source:
+    """Its firmware's versions put each key at the top, under `d`, or in `traces`, which may be a list."""
 
     def anywhere(key: str) -> str:
-        return f"{key}|traces.{key}|traces.0.{key}"
+        return "|".join(
+            f"{top}{inside}{key}" for top in ("", "d.") for inside in ("", "traces.", "traces.0.")
+        )
 
     paths = {"values": anywhere("{axis}"), "time": anywhere("device_t"), "rate": anywhere("sr")}
-    return replace(source, unit=source.unit or "gal", stamp="last", **paths)
+    rate_hz = source.rate_hz or (OPENEEW_HZ if SLOWEST * nominal_hz <= OPENEEW_HZ else None)
+    return replace(source, unit=source.unit or "gal", stamp="last", rate_hz=rate_hz, **paths)
 
 
 class Mapped(Reader):

@@ -53,7 +53,7 @@ def train(
     """
     (count, schedule, search), rng = QUICK if quick else FULL, np.random.default_rng(seed)
     search, layout = replace(search, candidates=candidates or search.candidates), baseline.layout
-    error = baseline.usual_error(structure.window_s) + TRAINED_FLOOR * layout.floor
+    error = baseline.usual_error(baseline.window_seconds(structure)) + TRAINED_FLOOR * layout.floor
     extended = structure.network == "extended"
     gpu = chosen_gpu(device)
     with (
@@ -86,7 +86,7 @@ def train(
         )
 
     held = scenarios.rows(rng.permutation(np.unique(rows[result.held_out]))[:CALIBRATION_CASES])
-    usual, weights = baseline.usual_error(structure.window_s), result.network.arrays()
+    usual, weights = baseline.usual_error(baseline.window_seconds(structure)), result.network.arrays()
     noise = rng.multivariate_normal(np.zeros(layout.size), usual, len(held.changes), check_valid="ignore")
     exact, noisy = (
         outputs(weights, (held.changes + added - centre) @ projection.T).clip(0, 1) for added in (0, noise)

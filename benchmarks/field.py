@@ -1,0 +1,29 @@
+"""Plays random histories of the field through the daemon's parts, and lists every broken promise."""
+
+import argparse
+import logging
+import tempfile
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from testbed.field import violations
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=1000, help="seed; those below 1000 shaped the code")
+    parser.add_argument("--histories", type=int, default=1000)
+    args, broken = parser.parse_args(), 0
+    logging.disable(logging.WARNING)
+    for seed in range(args.first, args.first + args.histories):
+        with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+            found = violations(seed, Path(folder))
+        broken += bool(found)
+        for each in found:
+            print(each, flush=True)
+    print(f"{broken} of {args.histories} histories broke a promise.")
+
+
+if __name__ == "__main__":
+    main()

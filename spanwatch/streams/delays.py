@@ -1,0 +1,78 @@
+"""Finds the offsets between sensors' clocks from their signals.
+
+All points of a lightly damped structure move in phase or in opposition, so the cross-spectrum of two sensors
+is real. A delay turns its phase in proportion to frequency. This is generalised cross-correlation (Knapp and
+Carter, 1976) on twice that phase, so no sign matters: it needs no baseline, and neither damage nor a sensor's
+gain or polarity moves it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from spanwatch.samples import Array
+
+FRAME_S = 8.0  # at least; it finds offsets up to a quarter of this
+REFERENCES = 6  # sensors that each is compared with
+FINE = 16  # steps of the search in half a sample
+# On simulated beams with true clocks the fit is above the first, and a search betters the misfit by less than
+# the second. On the real Z24 no delay fits so well, and none is found.
+GOOD_FIT, BETTER = 0.8, 3.0
+
+
+class Delays(NamedTuple):
+    samples: Array  # how late each sensor's samples are stamped; 0 where the signals do not say
+    evident: bool  # whether they fit far better than no delays
+
+
+def frame_length(fs: float) -> int:
+    return 1 << int(FRAME_S * fs - 1).bit_length()
+
+
+def find_delays(values: Array, frame: int, only_if_evident: bool = False) -> Delays:
+    """`values` is samples × sensors, and should hold a few frames."""
+    phasors, references = _phasors(values, frame)
+    delays, unmoved = np.zeros(values.shape[1]), phasors.sum(axis=(1, 2)).real
+    heard = phasors.any(axis=(1, 2))
+    if not heard.any() or (only_if_evident and unmoved[heard].min() > 1 - (1 - GOOD_FIT) / 4):
+        return Delays(delays, False)
+    fits, turn = np.zeros(len(delays)), 4j * np.pi * np.arange(phasors.shape[2]) / frame
+    for count in (1, len(references), len(references)):  # against one reference, and then against them all
+        for i in np.flatnonzero(heard).tolist():
+            spectrum = (phasors[i, :count] * np.exp(-turn * delays[references[:count], None])).sum(axis=0)
+            delays[i], fits[i] = _best_delay(spectrum, frame) if spectrum.any() else (delays[i], 0)
+    if 2 * np.count_nonzero(good := fits > GOOD_FIT) <= np.count_nonzero(heard):
+        return Delays(np.zeros(len(delays)), False)
+    evident = (1 - unmoved > BETTER * (1 - fits))[good].any()
+    return Delays(np.where(good, delays - np.median(delays[good]), 0), bool(evident))
+
+
+def _phasors(values: Array, frame: int) -> tuple[Array, Array]:
+    """Sensors × references × lines: twice the cross-spectrum's phase, with weights that add up to 1."""
+    frames = sliding_window_view(values.T, frame, axis=1)[:, :: frame // 2]
+    whole = np.isfinite(frames).all(axis=-1, keepdims=True)
+    frames = np.where(whole, frames - frames.mean(axis=-1, keepdims=True), 0)
+    lines: Array = fft.rfft(frames * np.hanning(frame).astype(np.float32))
+    power: Array = np.square(np.abs(lines))
+    evened: Array = 1 / np.sqrt(power.sum(axis=(0, 2)) + 1e-30)  # so that no one vehicle rules
+    lines, auto = lines * evened[:, None], np.square(evened) @ power
+    references = np.argsort(-auto.sum(axis=1))[:REFERENCES]
+    cross: Array = np.einsum("itf,jtf->ijf", lines, lines[references].conj()).astype(complex)
+    size: Array = np.abs(cross) + 1e-30
+    coherence: Array = np.square(size) / (auto[:, None] * auto[references] + 1e-30)
+    weights: Array = coherence**8 * np.sqrt(size)  # which leaves the resonances
+    weights[references, np.arange(len(references))] = 0
+    total: Array = weights.sum(axis=(1, 2), keepdims=True)
+    return np.where(total > 1e-100, weights / (total + 1e-300), 0) * np.square(cross / size), references
+
+
+def _best_delay(spectrum: Array, frame: int) -> tuple[float, float]:
+    """The delay in samples that makes the phasors agree best, and how well they then do."""
+    size = frame * FINE
+    fit: Array = fft.ifft(spectrum, size, norm="forward").real
+    best = int(fit.argmax())
+    below, peak, above = fit[best - 1], fit[best], fit[(best + 1) % size]
+    place = (best + size // 2) % size - size // 2 + (above - below) / (4 * peak - 2 * (above + below) + 1e-30)
+    return float(place) / (2 * FINE), float(peak)
