@@ -123,4 +123,5 @@ def reference_mix(values: Array, used: Array, scale: Array) -> Array:
     fold[:, -MAX_REFERENCES:] = 3 * np.eye(MAX_REFERENCES)
     fold[:, :-MAX_REFERENCES] *= (power > 4 * np.median(power))[:-MAX_REFERENCES]
     mix: Array = (fold * gains) @ directions.T
-    return (mix / (mix @ sample).std(axis=1, keepdims=True)).astype(np.float32)  # type: ignore[no-any-return]
+    mix /= (mix @ sample).std(axis=1, keepdims=True) + 1e-30  # identical channels leave some mixtures empty
+    return mix.astype(np.float32)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.modal.bands import Band, level_of
-from spanwatch.modal.realisation import STRONG, Estimates, Method, Poles, Realisation
+from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation
 from spanwatch.modal.subspace import Subspace
 from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
 
 SPARE_ORDERS = (2, 10)  # above the signal's order; the second is tried if the first misses a mode
 MAX_FREQUENCY_SD = 0.01  # as a part of the frequency: more would hide all but gross damage
-OUTSTANDING = 10  # times the sampling error of the Hankel matrix
+STRONG, OUTSTANDING = 1.5, 10  # times the sampling error of the Hankel matrix
 
 Found = tuple[Array, Estimates]  # which of the setup's modes, and their estimates
 

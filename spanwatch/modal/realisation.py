@@ -14,7 +14,6 @@ from spanwatch.samples import Array
 
 Method = Literal["era", "ssi"]
 MAX_ORDER = 72  # or half of a larger matrix
-STRONG = 1.5  # times the sampling error of the Hankel matrix, which is itself known only roughly
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from spanwatch.modal.harmonics import is_harmonic
-from spanwatch.modal.realisation import STRONG
 from spanwatch.modal.results import Doubt, Spurious
 from spanwatch.modal.shapes import mac
 from spanwatch.modal.spectrum import RESONANCE, TALL, Peak, Spectrum
@@ -21,6 +20,7 @@ HALF_POWER = 2
 BEYOND_CHANCE = 4  # no pole of the noise in `testbed.records` reached this
 TOO_STEEP = BEYOND_CHANCE * RESONANCE
 # The rest were set on the development seeds of `testbed.records`.
+DOMINANT = 4.5  # of `Candidate.strength`
 ALIKE, SAME = 0.8, 0.98  # the MAC of two shapes
 VAGUER = 2.5  # one pole's standard deviation, over that of another
 OVERLAP = 2  # the distance between two poles, over the sum of their half-widths
@@ -54,7 +54,7 @@ def _reasons(
     """All that speaks against a pole. `lines_hz` are the strong poles that show no damping."""
     # In a short record the sampling error rivals even a perfect correlation, so the peak may vouch.
     vouched = peak.prominence > (BEYOND_CHANCE if pole.is_brief else RESONANCE)
-    if pole.strength < (1 if pole.decay_score > CLEAR else STRONG) and not vouched:
+    if pole.strength < 1 and not vouched:
         yield Spurious.NOISE
     if peak.share < distortion:
         yield Spurious.CLIPPING
@@ -64,7 +64,7 @@ def _reasons(
         yield Spurious.HARMONIC
     if not distortion and peak.steepness > TOO_STEEP:
         yield Spurious.LOAD
-    tall = peak.prominence > (BEYOND_CHANCE if pole.strength > FIRM * STRONG else TALL)
+    tall = peak.prominence > (BEYOND_CHANCE if pole.strength > DOMINANT else TALL)
     if pole.decay_score < FIRM and not (tall or pole.is_brief):
         yield Spurious.VAGUE_DAMPING
     if peak.prominence < HALF_POWER:
@@ -77,8 +77,10 @@ def without_echoes(candidates: list[Candidate]) -> list[Candidate]:
         return candidates
     real = np.array([c.reason in (None, Spurious.HARMONIC) for c in candidates])
     apart, alike, vaguer = _compared(candidates)
-    # The vaguer a pole is, the less its shape means.
-    under = (apart < OVERLAP * 3 / 4) & (alike * vaguer > ALIKE * VAGUER)
+    # The vaguer a pole is, the less its shape means, unless it is clear in itself.
+    clear = np.array([[c.decay_score > CLEAR] for c in candidates])
+    excuse = np.where(clear, np.minimum(vaguer / VAGUER, 1), vaguer / VAGUER)
+    under = (apart < OVERLAP * 3 / 4) & (alike * excuse > ALIKE)
     double = (apart < OVERLAP / 4) & (alike > ALIKE) & (vaguer > 1)
     return _rejected(candidates, (under | double) @ real, Spurious.ECHO)
 
