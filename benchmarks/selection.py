@@ -27,7 +27,7 @@ def main() -> None:
     families |= {family.__name__: family for family in records.STANDINS if standin("recording")}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", choices=families, help="default: all")
-    parser.add_argument("--seed", type=int, default=9000, help="the first")
+    parser.add_argument("--seed", type=int, default=9100, help="the first")
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=(), help="run these too")
     parser.add_argument("--rules", action="store_true", help="take each rule out in turn")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spanwatch.modal.bands import Band, level_of
-from spanwatch.modal.realisation import Estimates, Method, Poles, Realisation
+from spanwatch.modal.realisation import MAX_DAMPING, Estimates, Method, Poles, Realisation
 from spanwatch.modal.subspace import Subspace
 from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
@@ -154,7 +154,7 @@ class Follower:
         setup, damping = self._setup, poles.damping_ratio
         shifts: Array = np.log(poles.frequency_hz[:, None] / setup.frequency_hz[wanted] + 1e-30)
         near = (np.abs(shifts) < 0.4).any(axis=1)
-        ceiling = min(4 * setup.damping_ratio[wanted].max() + 0.01, 0.2)
+        ceiling = min(4 * setup.damping_ratio[wanted].max() + 0.01, MAX_DAMPING)
         damped = (damping > least_damping) & (damping < ceiling)
         candidates = np.flatnonzero((poles.z.imag > 0) & near & damped)
         strong: Array = candidates[realisation.strengths(poles, candidates) > STRONG]

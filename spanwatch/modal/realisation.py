@@ -14,6 +14,7 @@ from spanwatch.samples import Array
 
 Method = Literal["era", "ssi"]
 MAX_ORDER = 72  # or half of a larger matrix
+MAX_DAMPING = 0.2  # leaves less than a third of a swing after one cycle
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Poles:
     @property
     def oscillating(self) -> Array:
         """One of each conjugate pair, unless it dies away within a cycle or so."""
-        oscillating: Array = (self.z.imag > 0) & (self.damping_ratio < 0.3)
+        oscillating: Array = (self.z.imag > 0) & (self.damping_ratio < MAX_DAMPING)
         return oscillating
 
     @staticmethod

@@ -17,7 +17,7 @@ RULES = frozenset(Spurious)  # those in force
 FREE_DECAY = 0.7  # see `Candidate.inefficiency`: only a mode that is seen to decay freely beats the bound
 # Of `Peak.prominence`:
 HALF_POWER = 2
-BEYOND_CHANCE = 4  # no pole of the noise in `testbed.records` reached this
+BEYOND_CHANCE = 4  # poles of the noise in `testbed.records` stayed under this
 TOO_STEEP = BEYOND_CHANCE * RESONANCE
 # The rest were set on the development seeds of `testbed.records`.
 DOMINANT = 4.5  # of `Candidate.strength`

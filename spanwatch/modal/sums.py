@@ -62,6 +62,8 @@ class BandSums:
             return
         if self.spectrum is None:
             self.band = bands.searching_band(self.band, len(unusable))
+            while self.band.rows >= 2 * bands.MIN_ROWS and not _fits_between(unusable, self.band):
+                self.band = replace(self.band, rows=self.band.rows // 2)
         lower = Band(self.band.level + 1, self.band.recorded_hz, self.band.references)
         whole = last and self.spectrum is None
         if whole and len(bands.decimate_mask(unusable)) < MIN_SAMPLES:
@@ -89,7 +91,8 @@ class BandSums:
         while True:
             self._sums, self._realisations = correlate(), None
             larger = bands.searching_band(self.band, len(unusable))
-            if larger == self.band or {each.subspace.is_full for each in self.realisations} != {True}:
+            full = {each.subspace.is_full for each in self.realisations} == {True}
+            if not full or larger == self.band or not _fits_between(unusable, larger):
                 return
             self.band, self.grown = larger, True
 
@@ -141,6 +144,13 @@ class BandSums:
         ]
         pieces = correlation.mixed(self._mix, pieces)
         return excitation.fit_whitener(pieces, self.band.memory, rounds)
+
+
+def _fits_between(unusable: Array, band: Band) -> bool:
+    """Whether most usable samples have all of the band's lags before the next unusable one."""
+    if not unusable.any():
+        return True
+    return bool(2 * np.count_nonzero(correlation.clear_of(unusable, band)) > np.count_nonzero(~unusable))
 
 
 def _is_few_events(values: Array, brief: bool) -> bool:

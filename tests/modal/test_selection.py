@@ -45,6 +45,13 @@ def test_the_matrix_grows_only_where_the_modes_fill_it():
         assert frequencies(identify(samples, 100)) == pytest.approx(system.frequency_hz, rel=0.005)
 
 
+def test_the_matrix_shrinks_to_fit_between_gaps():
+    system = simple_span([7, 19], 0.01, 1)
+    samples = system.ambient(60_000, 100, 1)
+    samples[np.arange(60_000) % 200 < 4] = np.nan
+    assert frequencies(identify(samples, 100)) == pytest.approx(system.frequency_hz, rel=0.005)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_short_record_keeps_its_first_mode(seed):
     system = simple_span([4, 18, 33, 61, 84], 0.015, 3)
