@@ -103,3 +103,4 @@ class Hop:
     end_ns: int
     values: Array  # samples × sensors in the config's order, float32, NaN where missing
     resynchronised: bool = False  # whether the hops before it were aligned by clocks that have proved wrong
+    offsets_s: Array | None = None  # by which each sensor's stamps were late, where that has been corrected

@@ -17,6 +17,7 @@ from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, Event, Impact, SensorFault
 from spanwatch.simulator.publisher import split
 from spanwatch.simulator.weather import Weather
+from spanwatch.streams.watermarks import UPLOAD_PAUSE_S
 from testbed.box import Arrival, Box, on_time
 from testbed.traffic import START_NS, learned
 
@@ -139,7 +140,7 @@ def play(history: History, box: Box) -> dict[int, np.ndarray]:
             box.receive(arrival for arrival in history.arrivals if from_s <= arrival[0] < to_s)
             if to_s < np.inf:
                 box.restart()
-        box.wait(120)
+        box.wait(UPLOAD_PAUSE_S + 120)
     return examined
 
 

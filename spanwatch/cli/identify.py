@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> None:
                 "rejected": found.rejected,
                 "channels": recording.labels,
                 "left_out": recording.left_out,
+                "notes": recording.notes,
                 "sample_rate_hz": recording.fs,
             }
         )

@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from spanwatch.modal.interpolation import RESTORABLE, restore
 from spanwatch.modal.results import Fault, FaultKind
 from spanwatch.samples import Array
 
@@ -18,7 +19,7 @@ WORDING = ("missing", "frozen at one value", "at the end of the sensor's range",
 
 @dataclass(frozen=True)
 class Screened:
-    """Channels × samples, with zero in place of whatever was not believed."""
+    """Channels × samples, with zero in place of whatever was not believed and could not be restored."""
 
     values: Array
     unusable: Array | None  # channels × samples, where too much is amiss to correlate across; None if nowhere
@@ -52,8 +53,11 @@ def screen(values: Array) -> Screened:
         counts[i] = [np.count_nonzero(mask) for mask in (missing, stuck, clipped, spikes)]
         if counts[i, :3].any():
             unusable = np.zeros(values.shape, bool) if unusable is None else unusable
-            # A lone missing sample costs a little noise, and is not worth the samples around it.
-            unusable[i] = stuck | clipped | (missing & np.roll(missing, 1) & np.roll(missing, -1))
+            gap = missing & np.roll(missing, 1) & np.roll(missing, -1)
+            lone = missing & ~(gap | np.roll(gap, 1) | np.roll(gap, -1))
+            restorable = lone.mean() <= RESTORABLE
+            unusable[i] = stuck | clipped | (gap if restorable else missing)
+            restore(channel, np.flatnonzero(lone & restorable))
     return Screened(values, unusable, counts)
 
 

@@ -5,7 +5,6 @@ and the past (canonical variates), which lifts weak modes out from under strong 
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,7 +13,6 @@ from spanwatch.samples import Array
 
 RIDGE = 1e-3  # whitening stops this far below the mean spectrum
 SPARE_ORDER = 12  # that a model needs above its signal's; the matrix must hold twice their sum
-NULL = 1e-6  # of the largest squared singular value: below it lie a dead channel's directions, and rounding
 STRAYED = 0.2  # from the identity: a matrix that has moved this far needs directions of its own
 
 
@@ -67,20 +65,15 @@ def factor(hankel: Array, error: Array, toeplitz: Array | None, references: int)
 
     # The error that lies beyond the first k singular directions is the size of the false ones that it
     # would add to a model of order k.
-    errors = np.square(left @ error @ right) * (values[:, None] * values)
-    errors *= np.outer(real := squares > NULL * squares[0], real)
-    beyond = np.bincount(_corners(size), errors.ravel())[::-1].cumsum()[::-1]
+    # It is found by taking away the strong directions' share, since rounding blurs the weakest.
+    error = future @ error @ (right * root)
+    shares = np.square((images / values).T @ error)
+    beyond = np.triu(np.vecdot(error.T, error.T) - shares.cumsum(axis=0) + shares).sum(axis=1).clip(0)
     noise = np.maximum(2.5 * np.sqrt(beyond / np.arange(size, 0, -1)), 3 * values[-size // 4])
     reach = size * 3 // 4
     above = np.flatnonzero(values[:reach] > noise[2 : reach + 2])  # beyond it and its twin
     order = int(above[-1]) + 1 if len(above) else 0
     return Subspace(left, right, values, order, float(noise[min(order + 1, size // 2)]))
-
-
-@cache
-def _corners(size: int) -> Array:
-    """For each entry of a square matrix, the last trailing square that holds it."""
-    return np.minimum.outer(np.arange(size), np.arange(size)).ravel()
 
 
 def _inverse_root(covariance: Array) -> Array:

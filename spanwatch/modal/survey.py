@@ -7,6 +7,7 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.modal import bands, screening
 from spanwatch.modal.bands import Band
+from spanwatch.modal.interpolation import RESTORABLE
 from spanwatch.modal.realisation import Method
 from spanwatch.modal.results import Fault
 from spanwatch.modal.sums import MIN_SAMPLES, BandSums
@@ -14,6 +15,7 @@ from spanwatch.samples import Array
 
 STRETCH_VALUES = 2**21  # about this many values are held at a time
 MAX_CHANNELS = 512
+PAUSE = 64  # samples that are left of a gap
 PIECES = 16  # between which a channel's zero is compared
 
 
@@ -36,7 +38,7 @@ class Survey:
                 values *= 1 / self.scale[:, None]
                 if self._drifts:
                     _level(values)
-                top.add(values, screened.unusable_in(self._trusted), last)
+                top.add(*_without_pauses(values, screened.unusable_in(self._trusted)), last)
         if not samples:
             raise InputError("the recording holds no samples")
         self.seconds = samples / fs
@@ -73,9 +75,10 @@ class Survey:
         """Returns whether any can be used."""
         channels, samples = screened.values.shape
         absent = screened.counts[:, :2].sum(axis=1) / samples
-        self._trusted = screened.spoiled_share() < 0.5
+        enough = (1 + absent.min()) / 2  # half, of the time outside any pause that all channels share
+        self._trusted = (screened.spoiled_share() < enough) & (absent <= screening.DEAD)
         # Clipping everywhere still leaves the frequencies.
-        fit = self._trusted if self._trusted.any() else absent < 0.5
+        fit = self._trusted if self._trusted.any() else absent <= RESTORABLE
 
         pieces = screened.values[:, : samples // PIECES * PIECES].reshape(channels, PIECES, -1)
         levels = pieces @ np.full(pieces.shape[2], 1 / pieces.shape[2], np.float32)
@@ -109,6 +112,15 @@ def _offsets(sample: Array) -> Array:
     low, median, high = np.take_along_axis(ordered, ranks, axis=0)
     offsets: Array = np.where(finite.any(axis=0) & ((low > 0) | (high < 0)), median, 0)
     return offsets
+
+
+def _without_pauses(values: Array, unusable: Array) -> tuple[Array, Array]:
+    """Long gaps are cut short, since they would pass for stillness in the spectrum."""
+    if np.count_nonzero(unusable) <= PAUSE:
+        return values, unusable
+    usable_so_far = np.cumsum(~unusable)
+    kept = np.append(np.ones(PAUSE, bool), usable_so_far[PAUSE:] > usable_so_far[:-PAUSE])
+    return values[:, kept], unusable[kept]
 
 
 def _level(values: Array) -> None:

@@ -67,6 +67,11 @@ class Window:
         return float(np.count_nonzero(self.filled) * self._hop_s)
 
     @property
+    def cut_at(self) -> int:
+        """The first hop, if earlier ones were dropped before their time; else -1."""
+        return self.first if self.first > self.last - self._length + 1 else -1
+
+    @property
     def stale(self) -> bool:
         """Whether hops still come, but nothing usable has been in them for a while."""
         recent = np.arange(self.last - self._patience, self.last + 1) % self._length
@@ -103,6 +108,12 @@ class Window:
         self._level[slot] = logs - np.sort(logs)[len(logs) // 2]
         peaks: Array = np.abs(values).max(axis=1)
         return peaks
+
+    def refill(self, hop: int, samples: Array, last: int) -> None:
+        """Push a hop again, on the way to hop `last`, and find again the factorisation that was then held."""
+        self.push(hop, samples)
+        if hop // self.group_hops == last // self.group_hops:
+            self.identify()
 
     def drop_before(self, hop: int) -> None:
         for old in range(max(self.first, 0), min(hop, self.last + 1)):

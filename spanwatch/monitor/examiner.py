@@ -20,7 +20,8 @@ from spanwatch.monitor.events import EventWatch, Shaking
 from spanwatch.monitor.findings import MODES_LOST, no_verdict, sensor_faults
 from spanwatch.monitor.state import Examination
 from spanwatch.monitor.verdict import Judge, Standing
-from spanwatch.samples import NS, Hop
+from spanwatch.samples import NS, Array, Hop
+from spanwatch.sensors.clocks import skewed
 from spanwatch.sensors.noise import noisy
 from spanwatch.sensors.suspicion import Suspicion
 from spanwatch.sensors.wiring import find_repair
@@ -49,6 +50,7 @@ class Examiner:
         self._window.resume(start.tracks)
         self._temperatures, self._hops, self._lost_s = start.temperatures, start.hops, start.modes_lost_s
         self._judged_ns, self._shortest_s = start.judged_ns, SHORTEST * baseline.window_seconds(structure)
+        self._offsets_s: Array | None = None
         self._judge = Judge(structure, baseline, model, start.memory, start.standing)
         self._steps = (
             None if structure.report_every_s else StepWatch(structure, baseline, self._window, start.lookback)
@@ -60,7 +62,7 @@ class Examiner:
         return dataclasses.replace(
             self._start,
             model=self._model,
-            first_hop=self._window.first,
+            first_hop=self._window.cut_at,
             tracks=self._window.tracks,
             memory=self._judge.memory,
             hops=self._hops,
@@ -68,14 +70,14 @@ class Examiner:
             judged_ns=self._judged_ns,
         )
 
-    def refill(self, hop: Hop) -> None:
+    def refill(self, hop: Hop, last: int) -> None:
         """Put a hop back in the window that has been examined before."""
-        self._window.push(hop.number, hop.values)
+        self._window.refill(hop.number, hop.values, last)
         self._window.drop_before(self._start.first_hop)
 
     def push(self, hop: Hop) -> bool:
         """Returns whether someone must be told at once."""
-        self._hops += 1
+        self._hops, self._offsets_s = self._hops + 1, hop.offsets_s
         self._temperatures[hop.number % len(self._temperatures)] = self._thermometry.advance(hop.end_ns)
         shaken = self._events.observe(self._window.push(hop.number, hop.values), hop.end_ns)
         step = self._window.last + 1 if shaken or hop.resynchronised else self._steps and self._steps.look()
@@ -173,5 +175,9 @@ class Examiner:
         loud = noisy(window.levels() - baseline.levels, observed.sensors, structure.sensor_ids, draft.faults)
         return replace(
             draft,
-            faults=self._start.suspicion.confirmed((*draft.faults, *loud), fresh_s * steady, structure),
+            faults=self._start.suspicion.confirmed(
+                (*draft.faults, *loud, *skewed(self._offsets_s, observed.sensors, structure.sensor_ids)),
+                fresh_s * steady,
+                structure,
+            ),
         )

@@ -25,14 +25,16 @@ class Learner:
     def search(self) -> Search | None:
         return self._window and Search(self._window.setup, self._window.tracks, self._renew_ns)
 
-    def refill(self, hop: Hop) -> None:
+    def refill(self, hop: Hop, last: int) -> None:
         self._hops.append(hop)
         if self._window:
-            self._window.push(hop.number, hop.values)
+            self._window.refill(hop.number, hop.values, last)
 
     def push(self, hop: Hop) -> bool:
         self._thermometry.advance(hop.end_ns)
-        self.refill(hop)
+        self._hops.append(hop)
+        if self._window:
+            self._window.push(hop.number, hop.values)
         if hop.resynchronised:
             self._hops.clear()
             self._window, self._renew_ns = None, 0

@@ -89,7 +89,8 @@ class Monitor:
         """Learn the stream's own time, and say so if usable samples are long overdue."""
         structure, hop_ns = self._structure, round(self._structure.hop_s * NS)
         now_ns -= now_ns % hop_ns  # so that a verdict on late samples takes the place of this one
-        self._latest_ns = self._latest_ns or now_ns
+        if self._latest_ns is None:
+            self._latest_ns = now_ns
         quiet_s = (now_ns - self._latest_ns) / NS
         if (
             quiet_s < structure.silence_s + structure.lateness_s
@@ -116,7 +117,7 @@ class Monitor:
         structure, assessments = self._structure, []
         for hop in hops:
             if self._refilled_ns is not None and hop.end_ns <= self._refilled_ns:
-                self._stage.refill(hop)
+                self._stage.refill(hop, round(self._refilled_ns / NS / structure.hop_s))
                 continue
             self._began_ns, self._latest_ns = self._began_ns or hop.end_ns, hop.end_ns
             urgent = self._stage.push(hop)

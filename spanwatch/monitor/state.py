@@ -33,7 +33,7 @@ class Examination:
 
     baseline: str  # its fingerprint
     model: str | None
-    first_hop: int  # of the window, which is later than usual after a sudden change
+    first_hop: int  # of the window after a sudden change; else -1
     tracks: Tracks
     temperatures: Array  # by hop of the window, in a ring
     memory: Memory

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from spanwatch.config import Structure
-from spanwatch.samples import FASTEST, NS, SLOWEST, Array, Hop, Reading, Scalar, Stream
+from spanwatch.samples import FASTEST, NS, SLOWEST, Hop, Reading, Scalar, Stream
 from spanwatch.streams.bursts import Bursts
 from spanwatch.streams.clocks import Offsets, Synchroniser
 from spanwatch.streams.timeline import Packet, Timeline
@@ -37,15 +37,6 @@ class Aligner:
     def due_ns(self) -> int | None:
         """The end of the next hop, if it has any samples yet."""
         return None if self._next is None else self._time_ns(self._next + self._hop)
-
-    def offsets_s(self) -> Array:
-        """How late each sensor's samples are now stamped, against the middle one's."""
-        delays = self._clocks.delays(self._cursor) if self._clocks else None
-        return (
-            np.zeros(len(self._timelines))
-            if delays is None
-            else (delays[:, 0] - np.median(delays)) / self._fs
-        )
 
     def feed(self, block: Reading) -> list[Hop]:
         """A slow reading only says that time has passed. The hops that it ends come before it."""
@@ -102,7 +93,15 @@ class Aligner:
             ).T
             if not np.isnan(values).all():
                 wrong = bool(self._clocks and self._clocks.push(end, values))
-                hops.append(Hop(end // self._hop, self._time_ns(end), values, wrong))
+                hops.append(
+                    Hop(
+                        end // self._hop,
+                        self._time_ns(end),
+                        values,
+                        wrong,
+                        None if delays is None else delays[:, -1] / self._fs,
+                    )
+                )
             self._cursor, first = end, min(line.first_after(end) for line in lines)
             self._next = None if math.isinf(first) else self._hop_at(first)
             needed = (end if self._next is None else self._next) + (

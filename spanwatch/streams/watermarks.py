@@ -117,7 +117,8 @@ class Watermarks:
 
     def _give_up(self, lacking: list[_Sensor], now_s: float) -> bool:
         """Stop waiting for what is overdue. Returns whether anything was."""
-        self._blocked_s = now_s if self._blocked_s is None else self._blocked_s
+        if self._blocked_s is None:
+            self._blocked_s = max(sensor.heard_s for sensor in self._sensors.values())
         overdue = [sensor for sensor in lacking if self._is_overdue(sensor, now_s - self._blocked_s, now_s)]
         for sensor in overdue:
             if span := sensor.next_span(self.horizon_ns):

@@ -15,7 +15,7 @@ from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS, Block, Stream
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.simulator.events import Damage, SensorFault
+from spanwatch.simulator.events import Damage, Impact, SensorFault
 from spanwatch.store.store import Store
 from testbed.commissioned import STRUCTURE, in_zones
 from testbed.standins import standin
@@ -82,6 +82,13 @@ def test_its_file_is_refused_for_other_sensors_a_later_format_or_when_damaged(
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="damaged"):
         Baseline.load(path, STRUCTURE)
+
+
+def test_an_impact_in_the_baseline_hides_no_later_one():
+    baseline = learn_baseline(STRUCTURE, [Bridge(STRUCTURE, events=[Impact(900, 11, 30_000)]).stream(6400)])
+    struck = Bridge(STRUCTURE, events=[Impact(100, 11, 90_000)]).stream(200, seed=1)
+    verdicts = assess(STRUCTURE, baseline, None, struck)
+    assert Cause.STRONG_MOTION in {finding.cause for verdict in verdicts for finding in verdict.findings}
 
 
 def test_the_command_reports_keeps_earlier_ones_and_heeds_open_alerts(tmp_path, monkeypatch, capsys):

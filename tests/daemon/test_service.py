@@ -175,10 +175,9 @@ def test_silence_is_noticed_on_the_streams_own_time(tmp_path, store, mosquitto, 
     with Daemon(configured(tmp_path, mosquitto, hasty)) as daemon:
         eventually(daemon.subscribed.is_set)
         publish(mosquitto.url, hasty, Bridge(hasty).stream(20, start_ns=START_NS).readings(), None)
-        eventually(
-            lambda: [a for a in store.alerts.of("north") if a.kind == "silence" and a.seen_ns < END_NS]
-        )
-    assert store.latest("north").assessment.state == "inconclusive"
+        eventually(lambda: START_NS + 20 * NS in results(store, hasty))
+        eventually(lambda: store.latest("north").assessment.is_silent)
+    assert START_NS + 20 * NS < store.alerts.open("north")[-1].seen_ns < END_NS
 
 
 def test_health_follows_the_broker_and_a_store_takes_one_daemon(tmp_path, mosquitto):

@@ -26,6 +26,26 @@ def assert_modes(result, system=THREE_SPAN, channels=slice(None), least_mac=0.99
     assert np.diag(mac(shapes[:, channels], system.shapes[:, channels])).min() > least_mac
 
 
+@pytest.mark.parametrize("every", [5, 10])
+def test_samples_that_are_lost_regularly_mirror_no_mode(samples, every):
+    samples[::every] = np.nan
+    assert_modes(identify(samples, FS))
+
+
+@pytest.mark.parametrize("every", [2, 3, 4])
+def test_too_many_lost_samples_give_no_modes_and_say_why(samples, every):
+    samples[::every] = np.nan
+    result = identify(samples, FS)
+    assert not result.modes
+    assert {fault.kind for fault in result.faults} == {"gap", "excluded"}
+
+
+@pytest.mark.parametrize("share", [0.6, 0.8])
+def test_a_pause_may_be_longer_than_the_data(samples, share):
+    samples[5000 : 5000 + round(share * len(samples))] = np.nan
+    assert_modes(identify(samples, FS), least_mac=0.99)
+
+
 def faults(result):
     return {(fault.sensor, fault.kind) for fault in result.faults}
 
