@@ -87,20 +87,22 @@ def problems(structure: Structure, sensor: str, all_heard: dict[str, Heard], ske
         yield from _signal_problems(heard)
         yield from _timing_problems(structure, heard.blocks)
         usual_s = statistics.median_low(other.delay_s for other in all_heard.values() if other.blocks)
-        if abs(ahead_s := usual_s - heard.delay_s) > skew_s:
+        if abs(ahead_s := usual_s - heard.delay_s) > skew_s and not structure.report_every_s:
             yield (
                 f"its clock is {abs(ahead_s):.3f} s {'ahead of' if ahead_s > 0 else 'behind'} the others', "
                 f"and the tolerance is {skew_s:g} s; synchronise the clocks"
             )
-    elif sensor in structure.sensor_ids and not heard.refusals:
+    elif sensor in structure.sensor_ids and not (heard.refusals or structure.report_every_s):
         yield "nothing arrived; check its topic and the broker's access list, or listen for more --seconds"
 
 
 def cautions(structure: Structure, heard: Heard) -> Iterator[str]:
     """What does not keep the daemon from working."""
+    if structure.report_every_s and not heard.blocks and heard.celsius is None:
+        yield f"it may be asleep; to hear a burst, listen for --seconds {structure.report_every_s:g}"
     if heard.unsafe:
         yield "it is sent with QoS 0, so what it sends while the daemon is away is lost"
-    if heard.blocks and abs(heard.delay_s) > structure.lateness_s:
+    if heard.blocks and abs(heard.delay_s) > structure.lasting_s(structure.lateness_s):
         yield f"its clock and this machine's are {duration(abs(heard.delay_s))} apart"
 
 
@@ -126,7 +128,12 @@ def _timing_problems(structure: Structure, blocks: list[Block]) -> Iterator[str]
     if not SLOWEST <= fs / structure.sample_rate_hz <= FASTEST:
         yield f"{fs:g} Hz cannot be resampled to sample_rate_hz = {structure.sample_rate_hz:g}"
     ordered = sorted({block.start_ns: block for block in blocks}.values(), key=lambda block: block.start_ns)
-    slips = [round((after.start_ns - before.end_ns) * fs / NS) for before, after in pairwise(ordered)]
+    asleep_ns = structure.hop_s * NS if structure.report_every_s else np.inf
+    slips = [
+        round(slip_ns * fs / NS)
+        for before, after in pairwise(ordered)
+        if after.resolution_ns <= abs(slip_ns := after.start_ns - before.end_ns) and slip_ns < asleep_ns
+    ]
     counts = Counter("gaps" if slip > 0 else "overlaps" for slip in slips if slip)
     if counts:
         true_fs = sum(len(b.values) for b in ordered[:-1]) * NS / (ordered[-1].start_ns - ordered[0].start_ns)

@@ -22,6 +22,8 @@ def _timing(structure: Structure) -> Iterator[str]:
     fs = structure.sample_rate_hz
     if fs > 1e5 or structure.window_s > 1e6:
         yield f"{'sample_rate_hz' if fs > 1e5 else 'window_s'}: is implausibly large; check its unit"
+    elif not 2 * structure.hop_s <= (structure.report_every_s or 1e6) <= 1e7:
+        yield "report_every_s: is the time from one burst to the next, in seconds, and at least two hops"
     elif structure.hop_s * FEWEST_HOPS > structure.window_s:
         yield (
             f"hop_s: a window must hold at least {FEWEST_HOPS} hops; lower hop_s to "

@@ -71,7 +71,7 @@ def clock_skews(modes: Estimates) -> Array:
     """
     omega, shapes = modes.s.imag, modes.shapes
     skews = np.zeros(shapes.shape[1])
-    if len(omega) < 2 or shapes.shape[1] < 3:
+    if len(omega) < 2 or np.count_nonzero(shapes.any(axis=0)) < 3:
         return skews
     sure = np.abs(shapes) ** 2 / (np.abs(shapes) ** 2 + (10 * spread_of(modes.shape_influence)) ** 2 + 1e-300)
     for _ in range(shapes.shape[1] // 2):

@@ -10,6 +10,7 @@ from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.detector import Memory
 from spanwatch.detection.steps import Lookback, StepWatch
 from spanwatch.detection.thermometry import LAGS_S, Thermometry
+from spanwatch.detection.unsynchronised import despite_clocks
 from spanwatch.modal.change import measure
 from spanwatch.modal.discovery import new_window
 from spanwatch.modal.results import Fault
@@ -166,6 +167,7 @@ class Examiner:
         steady = first or self._start.lookback.suspected is None
         draft = replace(draft, faults=(*draft.faults, *faults), modes=observed.described())
         change = baseline.change(measure(observed, baseline.setup), observed.seconds)
+        change = despite_clocks(change, observed, baseline)
         draft = self._judge.judge(draft, change, window.mean(self._temperatures), fresh_s, steady)
         if (
             draft.state == "healthy"

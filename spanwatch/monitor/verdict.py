@@ -133,7 +133,7 @@ class Judge:
         measured = settled if gains is None else settled.moved(layout.with_gains(settled.value, gains))
         # In an alarm the locator must tell gains from damage. Otherwise gains have explained it all.
         judged, diagnosis = measured if self.standing.alarmed else settled, Diagnosis()
-        if self._locator and not is_ambiguous(faults):
+        if self._locator and np.isfinite(judged.value[layout.modes :]).any() and not is_ambiguous(faults):
             diagnosis = self._locator.diagnose(judged, expectation, is_local)
         elif self._locator:
             diagnosis = self._locator.advise(judged, expectation)

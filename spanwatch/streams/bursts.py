@@ -37,7 +37,7 @@ class Bursts:
         frame = frame_length(self._fs)
         if len(values) < 2 * frame or values.shape[1] < 2:
             return values
-        delays, evident = find_delays(values, frame, only_if_evident=True)
+        delays, evident, _ = find_delays(values, frame, only_if_evident=True)
         if not evident:
             return values
         channels = []

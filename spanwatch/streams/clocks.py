@@ -8,6 +8,7 @@ from spanwatch.samples import Array
 from spanwatch.streams.delays import find_delays, frame_length
 
 FRAMES = 4  # in one measurement, over which a drift of 100 ppm stays small against a mode's period
+PATIENCE = 4  # times as many are gathered where those do not do, as on a crowded spectrum
 MEMORY = 24  # measurements, which is about a quarter of an hour
 STEP = 0.15  # samples: a larger error spoils the shapes of the highest modes, and is no noise
 MOST_DRIFT = 2e-4  # between two crystals
@@ -44,13 +45,19 @@ class Synchroniser:
             self._held = []
         self._held.append(values)
         self._end, hops = end, -(-FRAMES * self._frame // len(values))
-        if end // len(values) % hops:  # measuring at fixed times gives the same after a restart
+        if end // len(values) % hops or 2 * len(self._held) < hops:  # fixed times outlast a restart
             return False
-        held, self._held = np.concatenate(self._held), []
-        if 2 * len(held) < FRAMES * self._frame or held.shape[1] < 2 or end < self._learn_from + 0.5:
+        patient = len(self._held) <= (PATIENCE - 0.5) * hops
+        if patient and 2 * len(self._held) >= 3 * hops:
+            return False
+        held, earlier, self._held = np.concatenate(self._held), self._held, []
+        if held.shape[1] < 2 or end < self._learn_from + 0.5:
             return False
         time = end - len(held) / 2
-        errors, evident = find_delays(held, self._frame, only_if_evident=self._centre is None)
+        errors, evident, complete = find_delays(held, self._frame, only_if_evident=self._centre is None)
+        if patient and not complete:
+            self._held = earlier
+            return False
         if (used := self.delays(time)) is None and not evident:
             return False
         wrong = bool(np.ptp(errors) > 2 * STEP)

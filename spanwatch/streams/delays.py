@@ -25,6 +25,7 @@ GOOD_FIT, BETTER = 0.8, 3.0
 class Delays(NamedTuple):
     samples: Array  # how late each sensor's samples are stamped; 0 where the signals do not say
     evident: bool  # whether they fit far better than no delays
+    complete: bool  # whether the signals say so for every sensor that has any
 
 
 def frame_length(fs: float) -> int:
@@ -37,16 +38,16 @@ def find_delays(values: Array, frame: int, only_if_evident: bool = False) -> Del
     delays, unmoved = np.zeros(values.shape[1]), phasors.sum(axis=(1, 2)).real
     heard = phasors.any(axis=(1, 2))
     if not heard.any() or (only_if_evident and unmoved[heard].min() > 1 - (1 - GOOD_FIT) / 4):
-        return Delays(delays, False)
+        return Delays(delays, False, True)
     fits, turn = np.zeros(len(delays)), 4j * np.pi * np.arange(phasors.shape[2]) / frame
     for count in (1, len(references), len(references)):  # against one reference, and then against them all
         for i in np.flatnonzero(heard).tolist():
             spectrum = (phasors[i, :count] * np.exp(-turn * delays[references[:count], None])).sum(axis=0)
             delays[i], fits[i] = _best_delay(spectrum, frame) if spectrum.any() else (delays[i], 0)
     if 2 * np.count_nonzero(good := fits > GOOD_FIT) <= np.count_nonzero(heard):
-        return Delays(np.zeros(len(delays)), False)
+        return Delays(np.zeros(len(delays)), False, False)
     evident = (1 - unmoved > BETTER * (1 - fits))[good].any()
-    return Delays(np.where(good, delays - np.median(delays[good]), 0), bool(evident))
+    return Delays(np.where(good, delays - np.median(delays[good]), 0), bool(evident), bool(good[heard].all()))
 
 
 def _phasors(values: Array, frame: int) -> tuple[Array, Array]:
