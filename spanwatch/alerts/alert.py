@@ -6,13 +6,17 @@ from msgspec import Struct
 
 from spanwatch.monitor.assessment import Assessment, Cause, Finding
 
+# Degrees of one trouble, the mildest first. They share an alert, and a step beyond what was told is news.
+SENSOR_DEGREES = Cause.SENSOR_FAULT, Cause.SENSOR_DEAD
+FILE_DEGREES = Cause.SPARE_IN_USE, Cause.ONLY_IN_MEMORY, Cause.MODEL_UNUSABLE, Cause.BASELINE_UNUSABLE
+
 # An alert of any other cause stays open until a person closes it.
 SELF_CLEARING = {
-    Cause.SENSOR_FAULT,
+    *SENSOR_DEGREES,
+    *FILE_DEGREES,
     Cause.NO_DATA,
     Cause.MODES_LOST,
     Cause.NO_VERDICT,
-    Cause.BASELINE_UNUSABLE,
     Cause.ANALYSIS_FAILED,
     Cause.DISK_FULL,
     Cause.RETENTION_SHORT,

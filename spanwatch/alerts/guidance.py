@@ -4,17 +4,22 @@ from spanwatch.monitor.assessment import Cause, Finding
 
 INSPECT = "Inspect {} for cracks, failed connections and impact. Ask about works or new loads."
 STRUCK = "Look for impact or earthquake damage to the deck, piers and bearings."
+CHECK_SENSOR = "Check the sensor's power, cable, mounting and clock with `spanwatch check`."
 FIRST_STEPS = {
     Cause.DAMAGE: INSPECT.format("that place and its neighbours"),
     Cause.SUPPORT_DAMAGE: "Inspect that support's bearings and joints, and its foundation for scour.",
     Cause.UNIFORM_LOSS: "Rule out added mass (surfacing, ballast, snow) and heat, then inspect the whole.",
     Cause.STRONG_MOTION: STRUCK,
     Cause.AFTER_MOTION: STRUCK,
-    Cause.SENSOR_FAULT: "Check the sensor's power, cable, mounting and clock with `spanwatch check`.",
+    Cause.SENSOR_FAULT: CHECK_SENSOR,
+    Cause.SENSOR_DEAD: CHECK_SENSOR,
     Cause.SENSOR_RENAMED: "If it is another device and not only another name, learn a new baseline.",
     Cause.NO_DATA: "Run `spanwatch check` on power and network. After a flood or impact, go and look.",
     Cause.MODES_LOST: "Run `spanwatch check`. If the sensors are sound, inspect the structure now.",
     Cause.NO_VERDICT: "Damage may go unseen. Mend the cause, or inspect more often while it lasts.",
+    Cause.SPARE_IN_USE: "Put the file back, from a backup or from the folder `spare` beside it.",
+    Cause.ONLY_IN_MEMORY: "Put the file back from a backup, or make a new one, before the daemon restarts.",
+    Cause.MODEL_UNUSABLE: "Put the file back, undo the change to the config, or run `spanwatch train`.",
     Cause.BASELINE_UNUSABLE: "Put the file back, undo the change to the config, or learn a new baseline.",
     Cause.ANALYSIS_FAILED: "Read the daemon's log for the cause.",
     Cause.SAMPLES_LOST: "Check the broker's persistence and queue limit. Nothing is known of that period.",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from spanwatch.alerts.alert import SELF_CLEARING, Action, Alert, News
+from spanwatch.alerts.alert import FILE_DEGREES, SELF_CLEARING, SENSOR_DEGREES, Action, Alert, News
 from spanwatch.config import Structure
 from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.samples import NS
@@ -23,6 +23,7 @@ DAEMON_WINDOW_S = 3600  # so the daemon's own alerts clear after 15 minutes
 
 Key = tuple[Cause, str, int | None]
 UNPLACED: Key = Cause.DAMAGE, "", None
+DEGREES = {cause: degrees for degrees in (SENSOR_DEGREES, FILE_DEGREES) for cause in degrees}
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,20 @@ def review(alerts: Sequence[Alert], seen: Observation) -> Iterator[Update]:
 
 
 def key_of(finding: Finding) -> Key:
-    return finding.cause, finding.subject, finding.event_ns
+    return _degrees(finding)[0], finding.subject, finding.event_ns
+
+
+def _degrees(finding: Finding) -> Sequence[Cause]:
+    return DEGREES.get(finding.cause, [finding.cause])
+
+
+def _degree(finding: Finding) -> int:
+    return _degrees(finding).index(finding.cause)
 
 
 def _worst(findings: Sequence[Finding]) -> list[Finding]:
     """One finding for each key, the located ones first."""
-    by_level = sorted(findings, key=lambda finding: finding.level == "critical")
+    by_level = sorted(findings, key=lambda finding: (finding.level == "critical", _degree(finding)))
     worst = {key_of(finding): finding for finding in by_level}
     return sorted(worst.values(), key=lambda finding: not finding.subject)
 
@@ -183,7 +192,8 @@ def _action(before: Alert, after: Alert, news: News | None) -> Action | None:
 def _escalated(before: Finding, after: Finding) -> bool:
     """Whether it is so much worse that neither a silence nor a closing holds it back."""
     harder = bool(before.size and after.size and after.size >= MATERIAL_SHAKING * before.size)
-    return harder or (before.level, after.level) == ("warning", "critical")
+    graver = _degree(after) > _degree(before)
+    return harder or graver or (before.level, after.level) == ("warning", "critical")
 
 
 def _grown(before: Finding, after: Finding) -> bool:

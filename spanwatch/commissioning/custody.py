@@ -1,8 +1,7 @@
 """The baseline and model that a daemon is to use, with a spare copy against a lost or damaged file."""
 
 import filecmp
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +15,6 @@ from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Cause, Finding
 from spanwatch.store.store import Store
 
-log = logging.getLogger(__name__)
-
 SPARE = "spare"
 
 
@@ -25,35 +22,39 @@ SPARE = "spare"
 class InForce:
     baseline: Baseline | None = None
     model: Model | None = None
-    trouble: str | None = None  # what is wrong with the files
+    troubles: tuple[Finding, ...] = ()  # what is wrong with the files
 
 
 class Custody:
     def __init__(self, config: Config, structure: Structure) -> None:
-        self._structure = structure
-        self._baseline_path, self._model_path = (
-            baseline_path(config, structure),
-            model_path(config, structure),
-        )
-        self._file_times: list[int | None] | None = None
+        self._structure, self._held = structure, InForce()
+        self._paths = baseline_path(config, structure), model_path(config, structure)
+        self._modified: dict[Path, int | None] = {}
 
     def has_changed(self) -> bool:
         """Since the last call."""
-        before = self._file_times
-        self._file_times = [_modified_ns(path) for path in (self._baseline_path, self._model_path)]
-        return self._file_times != before
+        before = self._modified
+        self._modified = _modified_ns([*self._paths, *map(_spare, self._paths)])
+        return self._modified != before
 
     def load(self, expected: bool) -> InForce:
         """A baseline is `expected` where verdicts have been given against one."""
-        structure = self._structure
-        baseline, trouble = _load(self._baseline_path, lambda path: Baseline.load(path, structure))
+        self._held = self._best(expected)
+        self._modified |= _modified_ns(map(_spare, self._paths))  # to have renewed them is no change
+        return self._held
+
+    def _best(self, expected: bool) -> InForce:
+        structure, held, (baseline_file, model_file) = self._structure, self._held, self._paths
+        baseline, troubles = _load(
+            baseline_file, lambda path: Baseline.load(path, structure), held.baseline, Cause.BASELINE_UNUSABLE
+        )
         if baseline is None:
-            is_new = not (expected or self._baseline_path.exists())
-            return InForce(trouble=None if is_new else trouble)
-        model, problem = _load(self._model_path, lambda path: Model.load(path, structure, baseline))
-        if model is None and self._model_path.exists():
-            log.warning("%s: going on without losses by zone: %s", structure.name, problem)
-        return InForce(baseline, model, trouble or (problem if model else None))
+            return InForce(troubles=troubles if expected or _has_been(baseline_file) else ())
+        fitting = held.model if held.model and held.model.baseline == baseline.fingerprint else None
+        model, more = _load(
+            model_file, lambda path: Model.load(path, structure, baseline), fitting, Cause.MODEL_UNUSABLE
+        )
+        return InForce(baseline, model, troubles + (more if model or _has_been(model_file) else ()))
 
 
 def has_had_baseline(store: Store, structure: Structure) -> bool:
@@ -75,26 +76,43 @@ def renamings(structure: Structure, baseline: Baseline) -> list[Finding]:
     ]
 
 
-def _load[T](path: Path, read: Callable[[Path], T]) -> tuple[T | None, str | None]:
-    """What the file holds, or else its spare, and what is wrong with the file."""
-    spare = path.parent / SPARE / path.name
+def _load[T](
+    path: Path, read: Callable[[Path], T], held: T | None, unusable: Cause
+) -> tuple[T | None, tuple[Finding, ...]]:
+    """What the file holds, or else its spare, or else what is `held` in memory; and what is wrong."""
+    spare = _spare(path)
     try:
         loaded = read(path)
     except (InputError, OSError) as error:
-        problem = f"{path} is missing" if isinstance(error, FileNotFoundError) else str(error)
-        with suppress(InputError, OSError):
-            return read(spare), f"{problem}. The copy in {spare.parent} is used meanwhile"
-        return None, problem
+        summary = f"{path} is missing" if isinstance(error, FileNotFoundError) else str(error)
+        cause = unusable
+        try:
+            held, cause = read(spare), Cause.SPARE_IN_USE
+            summary += f". The copy in {spare.parent} is used meanwhile"
+        except InputError, OSError:
+            if held:
+                cause = Cause.ONLY_IN_MEMORY
+                summary += ". No spare is left: the daemon goes on with what it had loaded, until it restarts"
+        return held, (Finding(cause, path.stem, "warning", summary),)
     with suppress(InputError, OSError):  # a full disk has its own alert
         if not (spare.exists() and filecmp.cmp(path, spare, shallow=False)):
             spare.parent.mkdir(exist_ok=True)
             with replacing(spare) as file:
                 file.write(path.read_bytes())
-    return loaded, None
+    return loaded, ()
 
 
-def _modified_ns(path: Path) -> int | None:
-    try:
-        return path.stat().st_mtime_ns
-    except OSError:
-        return None
+def _spare(path: Path) -> Path:
+    return path.parent / SPARE / path.name
+
+
+def _has_been(path: Path) -> bool:
+    return path.exists() or _spare(path).exists()
+
+
+def _modified_ns(paths: Iterable[Path]) -> dict[Path, int | None]:
+    times: dict[Path, int | None] = dict.fromkeys(paths)
+    for path in times:
+        with suppress(OSError):
+            times[path] = path.stat().st_mtime_ns
+    return times

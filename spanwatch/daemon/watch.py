@@ -111,10 +111,10 @@ class Watch:
     def _adopt(self, in_force: InForce) -> None:
         self._in_force = in_force
         self._health.unwatched.discard(self._name)
-        if in_force.trouble:
-            log.error("%s: %s", self._name, in_force.trouble)
-            if not in_force.baseline:
-                self._health.unwatched.add(self._name)
+        for trouble in in_force.troubles:
+            log.error("%s: %s", self._name, trouble.summary)
+        if in_force.troubles and not in_force.baseline:
+            self._health.unwatched.add(self._name)
 
     def _guarded[*Ts](self, step: Callable[[*Ts], list[Assessment] | None], *args: *Ts) -> None:
         """Take a step of the analysis, and keep its verdicts."""
@@ -131,13 +131,12 @@ class Watch:
             self._keep(assessment)
 
     def _keep(self, assessment: Assessment) -> None:
-        baseline, trouble = self._in_force.baseline, self._in_force.trouble
+        baseline, troubles = self._in_force.baseline, self._in_force.troubles
         if baseline and not assessment.baseline:
             assessment = replace(assessment, baseline=baseline.fingerprint)
-        if trouble:
-            finding = Finding(Cause.BASELINE_UNUSABLE, "baseline", "warning", trouble)
-            assessment = replace(assessment, findings=(*assessment.findings, finding))
-        if trouble and assessment.state == "learning":
+        if troubles:
+            assessment = replace(assessment, findings=(*assessment.findings, *troubles))
+        if troubles and assessment.state == "learning":
             assessment = replace(assessment, state="inconclusive", reason=Reason.BASELINE_UNUSABLE)
         self.unrecorded.append(assessment)
 
@@ -153,5 +152,6 @@ class Watch:
         try:
             self._pipeline.empty()
         except Exception as error:
-            self._adopt(InForce(trouble=f"no monitor can be made of its baseline and model: {error}"))
+            summary = f"no monitor can be made of its baseline and model: {error}"
+            self._adopt(InForce(troubles=(Finding(Cause.BASELINE_UNUSABLE, "baseline", "warning", summary),)))
             self._pipeline.commission(None, None)

@@ -28,9 +28,13 @@ class Cause(StrEnum):
     STRONG_MOTION = "strong motion"
     AFTER_MOTION = "after strong motion"
     SENSOR_FAULT = "sensor"
+    SENSOR_DEAD = "sensor dead"
     NO_DATA = "no data"
     MODES_LOST = "modes lost"
     NO_VERDICT = "no verdict"
+    SPARE_IN_USE = "spare in use"
+    ONLY_IN_MEMORY = "only in memory"
+    MODEL_UNUSABLE = "model unusable"
     BASELINE_UNUSABLE = "baseline unusable"
     ANALYSIS_FAILED = "analysis failed"
     SENSOR_RENAMED = "sensor renamed"
@@ -52,6 +56,7 @@ KINDS: dict[Cause, Kind] = {
     Cause.STRONG_MOTION: "event",
     Cause.AFTER_MOTION: "event",
     Cause.SENSOR_FAULT: "sensor",
+    Cause.SENSOR_DEAD: "sensor",
     Cause.SENSOR_RENAMED: "sensor",
 }
 

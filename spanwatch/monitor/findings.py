@@ -91,7 +91,12 @@ def sensor_faults(faults: Iterable[Fault], unseen: Sequence[str]) -> list[Findin
     """The faults that need a technician. `unseen` names the zones in which damage can no longer be sized."""
     loss = f"; damage in {', '.join(unseen)} can no longer be sized" if unseen else ""
     return [
-        Finding(Cause.SENSOR_FAULT, fault.sensor, "warning", f"sensor {fault.sensor}: {fault.detail}{loss}")
+        Finding(
+            Cause.SENSOR_DEAD if fault.kind == "dead" else Cause.SENSOR_FAULT,
+            fault.sensor,
+            "warning",
+            f"sensor {fault.sensor}: {fault.detail}{loss}",
+        )
         for fault in faults
         if fault.kind in INFERRED or fault.kind == "dead"
     ]

@@ -6,7 +6,9 @@ from msgspec.structs import replace
 from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.alerts.notification import notification
 from spanwatch.config import EXAMPLES, load_config
+from spanwatch.modal.results import Fault
 from spanwatch.monitor.assessment import Assessment, Cause, Finding
+from spanwatch.monitor.findings import sensor_faults
 from spanwatch.samples import NS
 
 [STRUCTURE] = load_config(EXAMPLES / "three-span.toml").structures  # a window of 1,600 s
@@ -111,6 +113,17 @@ def test_a_flickering_sensor_is_one_alert_that_clears_by_itself(timeline):
     assert not timeline.open
     timeline.hold(20, DEAD)
     assert [told[:2] for told in timeline.told] == [(1, "opened"), (2, "opened")]
+
+
+def test_a_faulty_sensor_that_dies_is_told_once_however_its_fault_flaps(timeline):
+    timeline.hold(20, *sensor_faults([Fault("A3", "polarity")], ()))
+    timeline.store.alerts.acknowledge(1, None)
+    for kind in ("gain", "dead", "noise", "dead", "polarity", "dead"):
+        timeline.hold(2000, *sensor_faults([Fault("A3", kind), Fault("A3", "skew")], ()))
+    assert [told[:2] for told in timeline.told] == [(1, "opened"), (1, "worsened")]
+    history = timeline.store.alerts.history(alert := timeline.store.alerts.get(1))
+    assert [step.action for step in history] == ["opened", "acknowledged", "worsened"]
+    assert alert.acknowledged_ns is None
 
 
 def test_silence_does_not_pass_for_a_mended_sensor(timeline):

@@ -78,6 +78,7 @@ def test_trouble_with_a_baseline_is_told_and_the_daemon_watches_what_it_can(
         publish(mosquitto.url, NORTH, readings[:50], None)
         eventually(lambda: START_NS + 200 * NS in results(store, NORTH))
 
+    blind = mishap in ("spare gone too", "sensor moved")
     if mishap.startswith("sensor"):
         keys = {"id": "west"} if mishap == "sensor renamed" else {"x_m": 2.0}
         structure = replace(NORTH, sensors=(replace(NORTH.sensors[0], **keys), *NORTH.sensors[1:]))
@@ -87,12 +88,10 @@ def test_trouble_with_a_baseline_is_told_and_the_daemon_watches_what_it_can(
         path.unlink() if mishap == "deleted" else os.truncate(path, 500)
     with Daemon(configured(tmp_path, mosquitto, structure)) as daemon:
         publish(mosquitto.url, structure, readings[50:], None)
-        await_alert(
-            store, "north", Cause.SENSOR_RENAMED if mishap == "sensor renamed" else Cause.BASELINE_UNUSABLE
-        )
+        cause = Cause.BASELINE_UNUSABLE if blind else Cause.SPARE_IN_USE
+        await_alert(store, "north", Cause.SENSOR_RENAMED if mishap == "sensor renamed" else cause)
         eventually(lambda: store.latest("north").stream_ns >= END_NS - 60 * NS)
         problems = json.loads(fetch(f"{daemon.url}healthz")[1])["problems"]
-    blind = mishap in ("spare gone too", "sensor moved")
     assert (store.latest("north").assessment.state, problems) == (
         ("inconclusive", ["no baseline can be used"]) if blind else ("healthy", [])
     )
