@@ -30,7 +30,7 @@ class Recipient:
 
     def __init__(self, name: str, url: str, routes: Sequence[Route], page_url: str | None) -> None:
         self.name, self._routes, self._page_url = name, routes, page_url
-        self.address = Address(_digest(url), name, (Notice,))
+        self.address = Address(_digest(url), name, (Notice,), self.wants)
         self._apprise = Apprise()
         if not self._apprise.add(url):
             raise InputError(f"{name}: Apprise does not understand this URL; try it with `apprise --dry-run`")

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
 FILE_NAME = "spanwatch.db"
+LOCK_NAME = "daemon.lock"
 
 pack = msgpack.Encoder(enc_hook=lambda number: number.item()).encode  # the hook takes NumPy's numbers
 
@@ -17,8 +18,9 @@ pack = msgpack.Encoder(enc_hook=lambda number: number.item()).encode  # the hook
 class Database(sqlite3.Connection):
     """Unless it is `durable`, a power cut may undo its last commits."""
 
-    def __init__(self, path: Path, durable: bool = True) -> None:
-        super().__init__(path, timeout=60, autocommit=True, check_same_thread=False)
+    def __init__(self, path: Path, durable: bool = True, create: bool = True) -> None:
+        uri = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+        super().__init__(uri, timeout=60, autocommit=True, check_same_thread=False, uri=True)
         self.path = path
         self.after_commit: set[Callable[[], None]] = set()  # for the transaction that is under way
         try:
@@ -65,14 +67,39 @@ def corruption(message: str) -> sqlite3.DatabaseError:
     return error
 
 
+def unpack[T](packed: bytes, kind: type[T], decode: Callable[..., T] = msgpack.decode) -> T:
+    """Every stored value is read through here, since SQLite does not notice damage inside one."""
+    try:
+        return decode(packed, type=kind)
+    except (DecodeError, UnicodeError, TypeError) as error:
+        raise corruption(f"a stored row is damaged: {error}") from error
+
+
 def is_corruption(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def inodes(path: Path) -> list[int]:
+    """Of a database and its log. While it is open they change only if someone deletes or replaces a file."""
+    try:
+        return [path.stat().st_ino, Path(f"{path}-wal").stat().st_ino]
+    except FileNotFoundError:
+        return []
+
+
+def is_daemon_running(state_dir: Path) -> bool:
+    try:
+        with (state_dir / LOCK_NAME).open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 @contextmanager
 def daemon_lock(state_dir: Path) -> Iterator[None]:
     """A daemon holds this while it runs. Two on one store would throw each other off the broker."""
-    with (state_dir / "daemon.lock").open("w") as file:
+    with (state_dir / LOCK_NAME).open("w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from msgspec import msgpack
+import msgspec
 
 from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.store.database import Database, pack
+from spanwatch.store.database import Database, pack, unpack
 
 Item = Assessment | Alert | Notice
 KINDS: dict[str, type[Item]] = {"Assessment": Assessment, "Alert": Alert, "Notice": Notice}
@@ -20,6 +20,7 @@ class Address(NamedTuple):
     key: str  # stays the same wherever the destination stands in the config
     name: str  # for people
     kinds: Sequence[type[Item]]
+    wants: Callable[[Notice], bool] = lambda _: True
 
 
 class Outbox:
@@ -29,26 +30,35 @@ class Outbox:
     def route(self, addresses: Sequence[Address]) -> list[Notice]:
         """Say which destinations there are from now on.
 
-        Notices that wait for a recipient who is gone go to the new recipients, since a mistyped URL may have
-        been mended. Where there are none but there are others, the notices are taken out and returned.
+        A notice that waits for a recipient who is gone goes to the new recipients who want it, since a
+        mistyped URL may have been mended. If only others are left, it is taken out and returned.
         """
-        routes = {(kind.__name__, key, name) for key, name, kinds in addresses for kind in kinds}
+        routes = {(kind.__name__, each.key, each.name) for each in addresses for kind in each.kinds}
         before = set(self._db.execute("SELECT * FROM routes"))
         if routes == before:
             return []  # without a write, so that the daemon can start on a full disk
-        people = {key for key, _, kinds in addresses if Notice in kinds}
-        heirs = sorted(people - {key for _, key, _ in before})
-        orphans = "FROM outbox WHERE kind = 'Notice' AND destination NOT IN (SELECT destination FROM routes)"
+        people, known = [each for each in addresses if Notice in each.kinds], {key for _, key, _ in before}
         with self._db.transaction():
             self._db.execute("DELETE FROM routes")
             self._db.executemany("INSERT INTO routes VALUES (?, ?, ?)", routes)
-            if not people:
-                return []
-            items = dict.fromkeys(item for [item] in self._db.execute(f"SELECT item {orphans} ORDER BY id"))
-            self._db.execute(f"DELETE {orphans}")
-            rows = [(self._clock(), heir, item) for item in items for heir in heirs]
+            renamed = [(each.key, each.name) for each in people]  # format 1 knew them by their names
+            self._db.executemany("UPDATE outbox SET destination = ? WHERE destination = ?", renamed)
+            newcomers = [each for each in people if not known & {each.key, each.name}]
+            return self._bequeath(newcomers) if people else []
+
+    def _bequeath(self, newcomers: Sequence[Address]) -> list[Notice]:
+        """Returns the notices that find no heir."""
+        orphans = "FROM outbox WHERE kind = 'Notice' AND destination NOT IN (SELECT destination FROM routes)"
+        items = dict.fromkeys(item for [item] in self._db.execute(f"SELECT item {orphans} ORDER BY id"))
+        self._db.execute(f"DELETE {orphans}")
+        stranded = []
+        for item in items:
+            notice = unpack(item, Notice)
+            rows = [(self._clock(), each.key, item) for each in newcomers if each.wants(notice)]
             self._db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, 'Notice', ?, '[]')", rows)
-        return [] if heirs else [msgpack.decode(item, type=Notice) for item in items]
+            if not rows:
+                stranded.append(notice)
+        return stranded
 
     def has_recipients(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM routes WHERE kind = 'Notice'").fetchone())
@@ -62,12 +72,12 @@ class Outbox:
         """The oldest items, by id."""
         query = "SELECT id, kind, item FROM outbox WHERE destination = ? AND id > ? ORDER BY id LIMIT ?"
         rows = self._db.execute(query, (destination, after_id, limit)).fetchall()
-        return {id: msgpack.decode(item, type=KINDS[kind]) for id, kind, item in rows}
+        return {id: unpack(item, KINDS[kind]) for id, kind, item in rows}
 
     def served(self, item_id: int) -> set[str]:
         """Those of its destination's targets that already have an item."""
         [text] = self._db.execute("SELECT served FROM outbox WHERE id = ?", (item_id,)).fetchone()
-        return set(json.loads(text))
+        return unpack(text, set[str], msgspec.json.decode)
 
     def mark_served(self, item_id: int, targets: Iterable[str]) -> None:
         with self._db.transaction():

@@ -172,6 +172,14 @@ def test_the_others_hear_of_notices_that_a_removed_recipient_never_had(store, we
     assert "before it had been told of alert 1" in messages(webhook)[1]
 
 
+def test_a_new_recipient_for_another_bridge_inherits_no_notice(store, webhook):
+    Post(store, f"json://{webhook.address}/gone")
+    damage(store, "E22")
+    Post(store, routes=(Route("other", (f"json://{webhook.address}/other",), structures=("other",)),)).run()
+    [message] = messages(webhook)
+    assert "before it had been told of alert 1" in message
+
+
 def test_an_unknown_service_is_refused_without_its_url(caplog):
     with pytest.raises(InputError, match=r"alerts.notify\[0\]") as refusal:
         recipients(Alerts(("pigeon://hunter2",)))

@@ -70,6 +70,21 @@ def test_every_alert_of_format_1_gets_its_cause_and_its_waiting_notices_go_out(t
         assert notice.alert == alerts[-1]
 
 
+@pytest.mark.parametrize("stays", [True, False])
+def test_a_notice_of_format_1_goes_to_its_own_recipient_alone(tmp_path, stays):
+    of_format_1(tmp_path)
+    with closing(sqlite3.connect(tmp_path / database.FILE_NAME)) as db, db:
+        db.execute("INSERT INTO routes VALUES ('Notice', 'SPANWATCH_NOTIFY[0]')")
+    served, waiting = (
+        Address("A", "SPANWATCH_NOTIFY[0]", [Notice]),
+        Address("B", "alerts.notify[0]", [Notice]),
+    )
+    with Store(tmp_path) as store:
+        store.route([served, waiting] if stays else [served])
+        told = [[each.alert.finding.cause for each in store.outbox.peek(key, 9).values()] for key in "AB"]
+    assert told == ([[], [Cause.DISK_FULL]] if stays else [[Cause.RECIPIENT_REMOVED], []])
+
+
 def test_a_store_is_not_migrated_under_an_older_daemon(tmp_path):
     of_format_1(tmp_path)
     with database.daemon_lock(tmp_path), pytest.raises(OSError, match="another daemon"):
