@@ -11,6 +11,7 @@ from threading import Event
 
 log = logging.getLogger(__name__)
 
+BALLAST = ".ballast"
 BALLAST_BYTES = 16 * 2**20
 SPARE_BYTES = 64 * 2**20  # of the disk, which the database never grows into
 RETRY_S = 1.0
@@ -26,7 +27,7 @@ class Disk:
 
     def __init__(self, state_dir: str) -> None:
         self.failed = Event()  # set by each failed write
-        self._folder, self._ballast = Path(state_dir), Path(state_dir) / ".ballast"
+        self._folder, self._ballast = Path(state_dir), Path(state_dir) / BALLAST
         self._waiting: dict[object, float] = {}  # the writes that have failed, and since when
         self._folder.mkdir(parents=True, exist_ok=True)
         self.trim()

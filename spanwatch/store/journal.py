@@ -3,16 +3,17 @@
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from spanwatch.samples import LONGEST_BLOCK_S, NS, Block, Reading, Scalar, SlowQuantity
-from spanwatch.store.database import Database
+from spanwatch.store.database import Database, corruption
 
 SAMPLE = "<f4"
 BATCH = 500
 COLUMNS = "id, received_s, structure, sensor, start_ns, fs, samples, quantity"
+QUANTITIES = {"acceleration", *get_args(SlowQuantity)}
 
 
 class Entry(NamedTuple):
@@ -92,6 +93,13 @@ class Journal:
         """The same, with the older readings that are kept around alerts."""
         return self._ordered(("excerpts", "journal"), structure, from_ns, to_ns)
 
+    def sensors(self, structure: str, from_ns: int, to_ns: int) -> set[str]:
+        """The names under which the accelerations of a period are stored."""
+        wanted = "WHERE structure = :name AND start_ns BETWEEN :from AND :to AND quantity = 'acceleration'"
+        query = f"SELECT sensor FROM journal {wanted} UNION SELECT sensor FROM excerpts {wanted}"
+        values = {"name": structure, "from": from_ns, "to": to_ns}
+        return {sensor for [sensor] in self._db.execute(query, values)}
+
     def end_ns(self, structure: str) -> int | None:
         """Where a structure's newest accelerations end."""
         query = f"""SELECT {COLUMNS} FROM journal WHERE structure = ? AND quantity = 'acceleration'
@@ -114,6 +122,12 @@ class Journal:
             place = {"start": entries[-1].reading.time_ns, "id": entries[-1].id}
 
 
+def require_sound(samples: bytes, quantity: str) -> None:
+    """Zeros among the samples pass, to be screened out like those of a stuck sensor."""
+    if quantity not in QUANTITIES or not isinstance(samples, bytes) or len(samples) % 4:
+        raise corruption("a stored reading is damaged")
+
+
 def _row(reading: Reading) -> tuple[str, int, float | None, bytes, str]:
     fs, values = (reading.fs, reading.values) if reading.quantity == "acceleration" else (None, reading.value)
     return reading.sensor, reading.time_ns, fs, np.asarray(values, SAMPLE).tobytes(), reading.quantity
@@ -129,6 +143,7 @@ def _entry(
     samples: bytes,
     quantity: Literal["acceleration"] | SlowQuantity,
 ) -> Entry:
+    require_sound(samples, quantity)
     values = np.frombuffer(samples, SAMPLE)
     if quantity == "acceleration":
         return Entry(id, received_s, structure, Block(sensor, start_ns, fs, values))

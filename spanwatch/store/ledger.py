@@ -2,9 +2,8 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from spanwatch.alerts.alert import Alert, Notice, Step
@@ -14,7 +13,7 @@ from spanwatch.errors import InputError
 from spanwatch.monitor.assessment import Assessment, Finding
 from spanwatch.samples import NS
 from spanwatch.store import spare
-from spanwatch.store.database import Database, pack
+from spanwatch.store.database import Database, pack, unpack
 from spanwatch.store.outbox import Outbox
 from spanwatch.store.results import Results
 
@@ -42,7 +41,7 @@ class Ledger:
 
     def history(self, alert: Alert) -> list[Step]:
         rows = self._db.execute("SELECT step FROM history WHERE alert_id = ? ORDER BY id", (alert.id,))
-        steps = [msgpack.decode(step, type=Step) for [step] in rows]
+        steps = [unpack(step, Step) for [step] in rows]
         return [replace(step, alert=replace(step.alert, id=alert.id)) for step in steps]
 
     def as_at(self, structure: str | None, time_ns: int) -> list[Alert]:
@@ -108,11 +107,17 @@ class Ledger:
             alert = replace(alert, silenced_until_ns=until_ns, note=reason or alert.note)
             return self._record(Step(now_ns, "silenced", alert, by, reason))
 
+    def retell(self, alerts: Iterable[Alert]) -> None:
+        """Queue notices of alerts that the recipients may never have heard of."""
+        for alert in alerts:
+            self._outbox.put(Notice(alert, "opened", self.evidence(alert)))
+
     def restore(self, histories: Sequence[Sequence[Step]]) -> None:
-        """Put back the alerts that the database has lost."""
+        """Put back the alerts that the database has lost, or whose histories it has."""
         with self._db.transaction():
             for steps in histories:
-                if not self.get(steps[-1].alert.id):
+                alert = self.get(steps[-1].alert.id)
+                if not alert or (alert.is_open and len(self.history(alert)) < len(steps)):
                     self._db.execute("DELETE FROM history WHERE alert_id = ?", (steps[-1].alert.id,))
                     for step in steps:
                         self._record(step)
@@ -147,7 +152,7 @@ class Ledger:
 
     def _where(self, condition: str, *values: object) -> list[Alert]:
         rows = self._db.execute(f"SELECT id, alert FROM alerts WHERE {condition} ORDER BY id", values)
-        return [replace(msgpack.decode(alert, type=Alert), id=id) for id, alert in rows]
+        return [replace(unpack(alert, Alert), id=id) for id, alert in rows]
 
     def _open_alert(self, alert_id: int) -> tuple[Alert, int]:
         """The alert, and the time of a person's action on it, which cannot come before its evidence."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from msgspec import Raw, Struct, msgpack
+from msgspec import Raw, Struct
 
 from spanwatch.monitor.assessment import Assessment, State
-from spanwatch.store.database import Database
+from spanwatch.store.database import Database, unpack
 
 BATCH = 200
 
@@ -72,4 +72,4 @@ class Results:
     ) -> list[T]:
         query = f"{_rows('assessment, time_ns')} ORDER BY time_ns {order} LIMIT {limit}"
         rows = self._db.execute(query, {"name": self._name, "from": from_ns, "to": self.to_ns})
-        return [msgpack.decode(packed, type=kind) for packed, _ in rows]
+        return [unpack(packed, kind) for packed, _ in rows]

@@ -3,13 +3,12 @@
 from importlib.resources import files
 from typing import Any
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from spanwatch.alerts.alert import DAEMON_LABEL, Action, Alert, Step
 from spanwatch.errors import InputError
 from spanwatch.monitor.assessment import Cause
-from spanwatch.store.database import Database, daemon_lock, pack
+from spanwatch.store.database import Database, daemon_lock, pack, unpack
 
 FORMAT = 2
 # Format 1 told these causes from others of their kind by the subject.
@@ -22,6 +21,7 @@ CAUSES_IN_1 = {
     ("silence", "analysis"): Cause.ANALYSIS_FAILED,
     ("silence", "disk"): Cause.DISK_FULL,
 }
+DEAD_IN_1 = "it has no signal", "it no longer moves"  # and a dead sensor from a faulty one by the words
 
 
 def prepare(db: Database) -> bool:
@@ -49,7 +49,6 @@ def _create(db: Database) -> None:
 
 
 def _from_format_1(db: Database) -> None:
-    db.create_function("upgraded", 1, lambda packed: pack(_with_causes(msgpack.decode(packed))))
     db.executescript("""
         DROP TABLE IF EXISTS checkpoints;
         DROP INDEX alerts_by_structure;
@@ -57,26 +56,30 @@ def _from_format_1(db: Database) -> None:
         ALTER TABLE outbox ADD COLUMN served TEXT NOT NULL DEFAULT '[]';
         ALTER TABLE routes ADD COLUMN name TEXT NOT NULL DEFAULT '';
         UPDATE routes SET name = destination;
-        UPDATE outbox SET item = upgraded(item);
     """)
+    _upgrade(db, "outbox", "item")
+    _upgrade(db, "alerts_1", "alert")
     for table in ("journal", "excerpts"):
         db.execute(f"ALTER TABLE {table} ADD COLUMN quantity TEXT NOT NULL DEFAULT 'acceleration'")
         db.execute(f"UPDATE {table} SET quantity = 'temperature' WHERE fs IS NULL")
-    for table in (
-        "results",
-        "hourly_results",
-        "latest",
-    ):  # only findings have changed, and few verdicts have any
-        db.execute(
-            f"UPDATE {table} SET assessment = upgraded(assessment) WHERE instr(assessment, ?)", [b"summary"]
-        )
+    for table in ("results", "hourly_results", "latest"):
+        _upgrade(db, table, "assessment")
     _create(db)
-    for number, packed in db.execute("SELECT id, upgraded(alert) FROM alerts_1").fetchall():
-        alert = msgpack.decode(packed, type=Alert)
+    for number, packed in db.execute("SELECT id, alert FROM alerts_1").fetchall():
+        alert = unpack(packed, Alert)
         row = number, alert.structure, alert.seen_ns, alert.closed_ns, packed
         db.execute("INSERT INTO alerts VALUES (?, ?, ?, ?, ?)", row)
         db.executemany("INSERT INTO history VALUES (NULL, ?, ?)", [(number, pack(s)) for s in _steps(alert)])
     db.execute("DROP TABLE alerts_1")
+
+
+def _upgrade(db: Database, table: str, column: str) -> None:
+    """Only findings have changed, and few verdicts have any."""
+    query = f"SELECT rowid FROM {table} WHERE instr({column}, ?)"
+    for [rowid] in db.execute(query, [b"summary"]).fetchall():
+        [packed] = db.execute(f"SELECT {column} FROM {table} WHERE rowid = ?", (rowid,)).fetchone()
+        upgraded = pack(_with_causes(unpack(packed, dict)))
+        db.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (upgraded, rowid))
 
 
 def _with_causes(value: Any) -> Any:
@@ -90,6 +93,8 @@ def _with_causes(value: Any) -> Any:
         kind, subject = fields.pop("kind"), fields["subject"]
         at_support = kind == "damage" and bool(subject) and fields["loss"] is None  # a zone always has a loss
         fields["cause"] = Cause.SUPPORT_DAMAGE if at_support else CAUSES_IN_1.get((kind, subject), kind)
+        if kind == "sensor" and any(words in fields["summary"] for words in DEAD_IN_1):
+            fields["cause"] = Cause.SENSOR_DEAD
     if fields.get("structure") == DAEMON_LABEL and "finding" in fields:
         fields["structure"] = None
     return fields

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from msgspec import msgpack
-
 from spanwatch.alerts.alert import Notice
 from spanwatch.alerts.policy import Observation
 from spanwatch.alerts.wording import alert_numbers
@@ -17,7 +15,7 @@ from spanwatch.config import Structure
 from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.samples import LONGEST_BLOCK_S, NS, Stream
 from spanwatch.store import schema, spare
-from spanwatch.store.database import FILE_NAME, Database, pack
+from spanwatch.store.database import FILE_NAME, Database, corruption, is_daemon_running, pack, unpack
 from spanwatch.store.journal import Journal
 from spanwatch.store.ledger import Ledger
 from spanwatch.store.outbox import Address, Outbox
@@ -52,19 +50,30 @@ class Store:
     """One connection, for one thread at a time. Any number may be open, from any process.
 
     Unless it is `durable`, a power cut may undo its last commits: fit for what the journal can give again.
-    `clock` stamps the rows that age.
+    `clock` stamps the rows that age. A missing database is made anew if it may `create` one, though never
+    under a running daemon, which still has the old one open.
     """
 
     def __init__(
-        self, state_dir: str | Path, durable: bool = True, clock: Callable[[], float] = time.time
+        self,
+        state_dir: str | Path,
+        durable: bool = True,
+        clock: Callable[[], float] = time.time,
+        create: bool = True,
     ) -> None:
-        Path(state_dir).mkdir(parents=True, exist_ok=True)
-        self.db, self.clock = Database(Path(state_dir, FILE_NAME), durable), clock
+        path = Path(state_dir, FILE_NAME)
+        if not path.exists() and is_daemon_running(path.parent):
+            raise OSError(f"{path} is missing, and the daemon is putting it back; try again shortly")
+        if create:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        self.db, self.clock = Database(path, durable, create), clock
         self.space = Space(self.db)
         self.journal = Journal(self.db, clock)
         self.outbox = Outbox(self.db, clock)
         self.alerts = Ledger(self.db, self.outbox)
         try:
+            if not create and not self.db.pragma("user_version"):
+                raise corruption("the database is empty")
             if schema.prepare(self.db):
                 self.recover_alerts("was missing or empty, and its samples and results are lost")
         except BaseException:
@@ -94,8 +103,7 @@ class Store:
             self.db.after_commit.add(self.alerts.keep_spare)
             unheard = [] if self.outbox.has_recipients() else self.alerts.all_open()
             stranded = self.outbox.route(addresses)
-            for alert in unheard:
-                self.outbox.put(Notice(alert, "opened", self.alerts.evidence(alert)))
+            self.alerts.retell(unheard)
             if stranded:
                 numbers, now_ns = alert_numbers(notice.alert for notice in stranded), time.time_ns()
                 summary = f"a recipient was taken out of the config before it had been told of {numbers}"
@@ -118,6 +126,16 @@ class Store:
             summary = f"{FILE_NAME} {what_happened}. {count} open alert(s) are kept"
             finding = Finding(Cause.STORE_DAMAGED, "database", "critical", summary, event_ns=now_ns)
             self.alerts.raise_once(None, finding, now_ns)
+
+    def recover_latest(self) -> None:
+        """Where a structure's place in the journal is lost, go on from its newest result."""
+        query = """SELECT structure, max(time_ns), assessment FROM results
+                   WHERE structure NOT IN (SELECT structure FROM latest) GROUP BY structure"""
+        with self.transaction():
+            for name, time_ns, packed in self.db.execute(query).fetchall():
+                stream_ns = min(time_ns, self.journal.end_ns(name) or time_ns)  # it may tell of a silence
+                row = name, self.journal.last_id(), stream_ns, min(time_ns / NS, time.time()), packed
+                self.db.execute("INSERT INTO latest VALUES (?, ?, ?, ?, ?)", row)
 
     def record(
         self, structure: Structure, assessments: Sequence[Assessment], journal_id: int, stream_ns: int | None
@@ -156,7 +174,11 @@ class Store:
     def latest(self, structure_name: str) -> Latest | None:
         query = "SELECT journal_id, stream_ns, recorded_s, assessment FROM latest WHERE structure = ?"
         row = self.db.execute(query, (structure_name,)).fetchone()
-        return Latest(row[0], row[1], row[2], msgpack.decode(row[3], type=Assessment)) if row else None
+        return Latest(row[0], row[1], row[2], unpack(row[3], Assessment)) if row else None
+
+    def structure_names(self) -> set[str]:
+        """Of all that have had a verdict."""
+        return {name for [name] in self.db.execute("SELECT structure FROM latest")}
 
     def results(self, structure_name: str, from_ns: int, to_ns: int) -> Results:
         return Results(self.db, structure_name, from_ns, to_ns)

@@ -6,13 +6,14 @@ import msgspec
 
 from spanwatch.config import Config, Structure
 from spanwatch.formats.payloads.native import native_topic
+from spanwatch.store.database import unpack
 from spanwatch.store.store import Store
 
 NOTE = "#subscriptions"  # the key of a note, which no topic can be
 
 
 def subscribed_topics(notes: Mapping[str, bytes]) -> list[str]:
-    return msgspec.json.decode(notes.get(NOTE, b"[]"), type=list[str])
+    return unpack(notes.get(NOTE, b"[]"), list[str], msgspec.json.decode)
 
 
 def recorded_structures(config: Config, watched: Sequence[Structure], store: Store) -> tuple[Structure, ...]:
