@@ -49,7 +49,7 @@ class Intake:
         self._readings: list[tuple[str, Reading]] = []
         self._unacknowledged: list[int] = []  # of bad messages too, or they would come again
         self._losses: list[tuple[str | None, Finding, int]] = []  # alerts to raise, with their times
-        self._gaps = GapWatch({}, 0)
+        self._gaps = GapWatch((), store.journal.end_ns, 0)
         self._requested: dict[int | None, tuple[str, ...]] = {}  # topics that await the broker's answer
         self._refused: list[str] = []
         self._refusal: str | None = None
@@ -158,8 +158,7 @@ class Intake:
             return
         topics, notes = self._decoder.subscriptions, self._decoder.context.notes
         earlier = subscribed_topics(notes)
-        ends_ns = {each.name: self._store.journal.end_ns(each.name) for each in self._config.structures}
-        self._gaps = GapWatch({name: ns for name, ns in ends_ns.items() if ns is not None}, time.monotonic())
+        self._gaps = GapWatch(self._config.structures, self._store.journal.end_ns, time.monotonic())
         if earlier and not flags.session_present:
             finding = Finding(Cause.SAMPLES_LOST, "session", "warning", SESSION_LOST, event_ns=time.time_ns())
             self._losses.append((None, finding, time.time_ns()))
