@@ -1,6 +1,7 @@
 """`spanwatch export`"""
 
 import argparse
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace as changed
@@ -9,13 +10,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from spanwatch.cli.common import parse_time, print_json, selected
-from spanwatch.config import Structure
+from spanwatch.config import Sensor, Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import write_recording
-from spanwatch.samples import NS, Block, Reading, Stream
+from spanwatch.samples import LONGEST_BLOCK_S, NS, Block, Reading, Stream
 from spanwatch.store.store import Period, Store
 from spanwatch.streams.align import aligned
-from spanwatch.wording import clock_time, iso_time
+from spanwatch.wording import clock_time, iso_time, listed
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +35,14 @@ def run(args: argparse.Namespace) -> None:
         periods = store.periods(structure.name)
         if args.out:
             periods = [_wanted(args, periods)]
-            _write(args.out, structure, store.excerpt(structure.name, periods[0].from_ns, periods[0].to_ns))
+            from_ns, to_ns, _ = periods[0]
+            if former := store.former_sensors(structure, from_ns - LONGEST_BLOCK_S * NS, to_ns):
+                log.warning(
+                    "the config has no sensor %s; those stored samples come last, by that name",
+                    listed(former),
+                )
+            structure = replace(structure, sensors=(*structure.sensors, *(Sensor(id, 0) for id in former)))
+            _write(args.out, structure, store.excerpt(structure.name, from_ns, to_ns))
     for from_ns, to_ns, alert_id in periods:
         if args.json:
             print_json({"from": iso_time(from_ns), "to": iso_time(to_ns), "alert": alert_id})

@@ -25,8 +25,10 @@ def run(args: argparse.Namespace) -> None:
                 print_json(status_document(status))
             else:
                 print(_text(status))
-        for alert in store.alerts.open(None):
-            print(alert_text(alert), file=sys.stderr if args.json else sys.stdout)
+        names = {structure.name for structure in config.structures}
+        for alert in store.alerts.all_open():
+            if alert.structure not in names:  # the daemon's own, or of a structure that has left the config
+                print(alert_text(alert), file=sys.stderr if args.json else sys.stdout)
 
 
 def _text(status: Status) -> str:

@@ -1,5 +1,6 @@
 """Puts a new baseline in force."""
 
+import logging
 import shutil
 import time
 
@@ -9,12 +10,16 @@ from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.samples import NS
 from spanwatch.store.store import Store
-from spanwatch.wording import clock_time
+from spanwatch.wording import clock_time, listed
+
+log = logging.getLogger(__name__)
 
 
 def adopt_baseline(config: Config, structure: Structure, baseline: Baseline, timed: bool) -> None:
     """Save it, unless its data may hold known damage. What it replaces is kept in the folder `earlier`."""
-    _require_no_damage(config, structure, baseline, timed)
+    with Store(config.state_dir) as store:
+        _require_no_damage(store, structure, baseline, timed)
+        _warn_of_former_sensors(store, structure, baseline)
     for old in (baseline_path(config, structure), model_path(config, structure)):
         if old.exists():
             made = time.strftime("%Y%m%dT%H%M%S", time.gmtime(old.stat().st_mtime))
@@ -23,13 +28,23 @@ def adopt_baseline(config: Config, structure: Structure, baseline: Baseline, tim
     baseline.save(baseline_path(config, structure))
 
 
-def _require_no_damage(config: Config, structure: Structure, baseline: Baseline, timed: bool) -> None:
+def _require_no_damage(store: Store, structure: Structure, baseline: Baseline, timed: bool) -> None:
     """Data without timestamps could be from any time, so any open alert stands against it."""
-    with Store(config.state_dir) as store:
-        for alert in store.alerts.of(structure.name):
-            during = not timed or alert.opened_ns <= baseline.history.time_ns.max() + structure.window_s * NS
-            if alert.kind in ("damage", "stiffness") and alert.closed_ns is None and during:
-                raise InputError(
-                    f"damage alert {alert.id} has been open since {clock_time(alert.opened_ns)}, so this "
-                    "data may not be healthy. Choose an earlier period, or close it with `spanwatch alerts`"
-                )
+    for alert in store.alerts.of(structure.name):
+        during = not timed or alert.opened_ns <= baseline.history.time_ns.max() + structure.window_s * NS
+        if alert.kind in ("damage", "stiffness") and alert.closed_ns is None and during:
+            raise InputError(
+                f"damage alert {alert.id} has been open since {clock_time(alert.opened_ns)}, so this "
+                "data may not be healthy. Choose an earlier period, or close it with `spanwatch alerts`"
+            )
+
+
+def _warn_of_former_sensors(store: Store, structure: Structure, baseline: Baseline) -> None:
+    ends_ns = baseline.history.time_ns
+    from_ns = int(ends_ns.min()) - round(structure.window_s * NS)
+    if former := store.former_sensors(structure, from_ns, int(ends_ns.max())):
+        log.warning(
+            "samples of that period are stored for sensor %s, which the config lacks, and were not used. "
+            "If it was renamed, learn the baseline with its old name in the config, and then rename it",
+            listed(former),
+        )

@@ -196,6 +196,10 @@ class Store:
         """All stored readings of a period, with the older ones that are kept around alerts."""
         return Stream("the journal", True, lambda: self.journal.with_excerpts(structure_name, from_ns, to_ns))
 
+    def former_sensors(self, structure: Structure, from_ns: int, to_ns: int) -> list[str]:
+        """Those that have samples stored for a period, under a name that the config no longer has."""
+        return sorted(self.journal.sensors(structure.name, from_ns, to_ns) - set(structure.sensor_ids))
+
     def periods(self, structure_name: str) -> list[Period]:
         query = "SELECT from_ns, to_ns, alert_id FROM periods WHERE structure = ? ORDER BY from_ns"
         return [Period(*row) for row in self.db.execute(query, (structure_name,))]

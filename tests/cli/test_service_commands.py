@@ -125,6 +125,28 @@ def test_the_samples_around_an_alert_are_exported_once_and_with_harmless_names(c
     )
 
 
+def test_the_stored_samples_of_a_renamed_sensor_are_exported_and_missed_in_a_baseline(cli, tmp_path, caplog):
+    (config := tmp_path / "config.toml").write_text(example_structure(window_s=160))
+    stream = Bridge(load_config(config).structures[0], "dense").stream(800, start_ns=T0 * NS)
+    with Store("state") as store:
+        store.journal.append(("three-span", reading) for reading in stream.readings())
+    period = "--from", str(T0), "--to", str(T0 + 800)
+    cli("export", *period, "--out", "before.npy")
+    config.write_text(config.read_text().replace('"A3"', '"B3"'))
+    cli("export", *period, "--out", "after.npy")
+    assert np.array_equal(np.load("after.npy")[:, 5], np.load("before.npy")[:, 2])
+    assert "no sensor A3" in caplog.text
+    cli("baseline", *period)
+    assert "stored for sensor A3" in caplog.text
+
+
+def test_status_shows_the_alerts_of_a_structure_that_has_left_the_config(cli):
+    cli("init")
+    with Store("state") as store:
+        store.alerts.raise_once("former", Finding(Cause.DAMAGE, "E7", "critical", "text"), 0)
+    assert "former, damage at E7" in cli("status")
+
+
 def test_shards_divide_the_structures_among_daemons(cli, tmp_path, mosquitto):
     names = ("north", "middle", "south")
     tables = f'[mqtt]\nurl = "{mosquitto.url}"\n' + "".join(map(example_structure, names))
