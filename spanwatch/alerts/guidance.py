@@ -26,6 +26,11 @@ FIRST_STEPS = {
     Cause.DISK_FULL: "Free space on the disk of state_dir, or raise retention.disk_gb_per_structure.",
     Cause.RETENTION_SHORT: "Raise retention.disk_gb_per_structure, or send longer packets.",
     Cause.STORE_DAMAGED: "Read the open alerts with `spanwatch alerts`, and check the disk.",
+    Cause.STORE_OUTAGE: "Check that the disk of state_dir is mounted, has room and can be written.",
+    Cause.STRUCTURE_REMOVED: (
+        "If it was renamed, undo that, or give its folder in state_dir the new name to keep its baseline. "
+        "Then, or if it was retired, close this alert and its own."
+    ),
     Cause.NOT_ANALYSED: "Run the daemon without --structure or --shard, or give each part its own state_dir.",
     Cause.RECIPIENT_FAILING: "Read the open alerts, and try the URL with `spanwatch check --notify`.",
     Cause.RECIPIENT_REMOVED: "Read those alerts with `spanwatch alerts --all`, and pass them on.",

@@ -27,6 +27,8 @@ HEADLINES = {
     Cause.DISK_FULL: "out of disk space",
     Cause.RETENTION_SHORT: "samples are not kept for long",
     Cause.STORE_DAMAGED: "the database was damaged",
+    Cause.STORE_OUTAGE: "an outage of the store",
+    Cause.STRUCTURE_REMOVED: "a structure is no longer watched",
     Cause.NOT_ANALYSED: "not being watched",
     Cause.RECIPIENT_FAILING: "a recipient is failing",
     Cause.RECIPIENT_REMOVED: "notifications were never delivered",

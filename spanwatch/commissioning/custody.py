@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from spanwatch.commissioning.files import baseline_path, model_path
+from spanwatch.alerts.wording import alert_numbers
+from spanwatch.commissioning.files import BASELINE, baseline_path, model_path
 from spanwatch.config import Config, Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.files import replacing
 from spanwatch.models.model import Model
-from spanwatch.monitor.assessment import Cause, Finding
+from spanwatch.monitor.assessment import Cause, Finding, Level
 from spanwatch.store.store import Store
 
 SPARE = "spare"
@@ -63,6 +64,20 @@ def has_had_baseline(store: Store, structure: Structure) -> bool:
         return False
     lost = any(finding.cause == Cause.BASELINE_UNUSABLE for finding in latest.assessment.findings)
     return lost or latest.assessment.baseline is not None
+
+
+def abandoned(config: Config, store: Store) -> list[Finding]:
+    """The structures that have verdicts or a baseline in `state_dir`, and that the config lacks."""
+    commissioned = {path.parent.name for path in Path(config.state_dir).glob(f"*/{BASELINE}")}
+    findings = []
+    for name in sorted((store.structure_names() | commissioned) - {s.name for s in config.structures}):
+        latest, alerts = store.latest(name), store.alerts.open(name)
+        summary = f"{name} is no longer in the config, so it is not watched"
+        summary += f"; it has the open {alert_numbers(alerts)}" if alerts else ""
+        level: Level = "critical" if any(each.finding.level == "critical" for each in alerts) else "warning"
+        event_ns = latest.assessment.time_ns if latest else None  # it may come back, and go again
+        findings.append(Finding(Cause.STRUCTURE_REMOVED, name, level, summary, event_ns=event_ns))
+    return findings
 
 
 def renamings(structure: Structure, baseline: Baseline) -> list[Finding]:

@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+BASELINE = "baseline.npz"
+
 
 def baseline_path(config: Config, structure: Structure) -> Path:
-    return Path(config.state_dir) / structure.name / "baseline.npz"
+    return Path(config.state_dir) / structure.name / BASELINE
 
 
 def model_path(config: Config, structure: Structure) -> Path:

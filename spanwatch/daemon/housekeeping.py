@@ -7,13 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from threading import Event
 
-from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.alerts.policy import Observation
 from spanwatch.config import Config
 from spanwatch.monitor.assessment import Cause, Finding
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
-from spanwatch.outputs.notify import Recipient
+from spanwatch.outputs.outage import Outage
 from spanwatch.samples import DAY_S
 from spanwatch.store.database import corruption
 from spanwatch.store.disk import is_write_failure
@@ -24,7 +23,6 @@ from spanwatch.wording import duration, listed
 log = logging.getLogger(__name__)
 
 ROUND_S = 30.0
-REPEAT_S = 6 * 3600
 FILL = 0.9  # of the room; the rest is for what arrives between rounds
 LOG_S = 3600.0  # between reports of what has been deleted
 SHORT_SHARE = 0.5  # of retention.samples_days, below which people are told
@@ -51,15 +49,20 @@ OVER_BUDGET = Finding(
 
 class Housekeeping:
     def __init__(
-        self, config: Config, store: Store, metrics: Metrics, health: Health, recipients: Sequence[Recipient]
+        self,
+        config: Config,
+        store: Store,
+        metrics: Metrics,
+        health: Health,
+        outage: Outage,
+        news: Sequence[Finding] = (),
     ) -> None:
-        """`config` holds every structure that is recorded."""
+        """`config` holds every structure that is recorded. `news` is to be raised once the disk takes it."""
         self._retention, self._store, self._metrics = config.retention, store, metrics
-        self._health, self._disk, self._recipients = health, health.disk, recipients
+        self._health, self._disk, self._outage, self._news = health, health.disk, outage, list(news)
         self._budget_bytes = config.retention.disk_gb_per_structure * 1e9 * len(config.structures)
         self._state_dir = config.state_dir
         self._unanalysed = [each.name for each in config.structures if each.name not in health.overdue_at]
-        self._told: dict[str, float] = {}  # when each recipient last heard that nothing can be written
         self._deleted: Counter[tuple[str, str]] = Counter()  # since the last report, by table and cause
         self._log_due = 0.0
         self._is_shedding_samples = False
@@ -69,7 +72,7 @@ class Housekeeping:
         while not stop.is_set():
             if is_marked_damaged(self._state_dir):
                 raise corruption("another reader has found damage")
-            if self._disk.failed.is_set() or time.monotonic() >= due:
+            if self._disk.failed.is_set() or self._outage.is_on or time.monotonic() >= due:
                 self._disk.failed.clear()
                 due = time.monotonic() + ROUND_S
                 self.round(stop)
@@ -79,11 +82,16 @@ class Housekeeping:
         self._disk.trim()
         try:
             self._report([self._make_room(stop), self._short_retention(), self._not_analysed()])
+            if not self._disk.is_awaited:
+                self._outage.end(self._store.alerts)
+            while self._news:
+                self._store.alerts.raise_once(None, self._news[0], time.time_ns())
+                del self._news[0]
         except sqlite3.OperationalError as error:
             if not is_write_failure(error):
                 raise
         if self._disk.blocked:
-            self._tell_directly()
+            self._outage.tell(UNWRITABLE)
 
     def _make_room(self, stop: Event) -> Finding | None:
         """Returns the trouble, if there is any. To give up old samples for the budget's sake is none."""
@@ -98,8 +106,6 @@ class Housekeeping:
         self._is_shedding_samples |= "journal" in shed and room_bytes == self._budget_bytes
         self._metrics.store_bytes.set(space.used_bytes())
         self._log_deletions()
-        if self._disk.blocked:
-            return UNWRITABLE
         if not free_bytes or (shed and room_bytes < self._budget_bytes):
             return FULL
         return OVER_BUDGET if set(shed) - {"journal"} else None
@@ -137,13 +143,3 @@ class Housekeeping:
         for alert, _, news in self._store.alerts.review(Observation(None, time.time_ns(), findings)):
             if news:
                 log.warning("alert %d: %s", alert.id, alert.finding.summary)
-
-    def _tell_directly(self) -> None:
-        """The outbox is on the disk too."""
-        now_ns = time.time_ns()
-        notice = Notice(Alert(None, None, UNWRITABLE, now_ns, now_ns), "opened")
-        for recipient in self._recipients:
-            if time.monotonic() - self._told.get(recipient.name, -REPEAT_S) >= REPEAT_S:
-                served: set[str] = set()
-                if recipient.send(notice, served) or served:
-                    self._told[recipient.name] = time.monotonic()

@@ -1,7 +1,7 @@
 """The read-only HTTP side: the status page, /metrics and /healthz."""
 
 import logging
-import sys
+import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -28,13 +28,17 @@ from spanwatch.store.store import Store
 
 log = logging.getLogger(__name__)
 Response = tuple[HTTPStatus, str, bytes]
+UNREADABLE = msgspec.json.encode({"problems": ["the store cannot be read"]})
 
 
 class Web(ThreadingHTTPServer):
     timeout = 0.2  # how soon `run` sees that it is to stop
 
-    def __init__(self, config: Config, metrics: Metrics, health: Health) -> None:
-        self._config, self._metrics, self._health = config, metrics, health
+    def __init__(
+        self, config: Config, metrics: Metrics, health: Health, is_in_place: Callable[[], bool]
+    ) -> None:
+        """`is_in_place` says whether the database's files are still those that the daemon has open."""
+        self._config, self._metrics, self._health, self._is_in_place = config, metrics, health, is_in_place
         try:
             super().__init__(config.http.address, _Handler)
         except OSError as error:
@@ -47,8 +51,6 @@ class Web(ThreadingHTTPServer):
             self.handle_request()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if (error := sys.exception()) and is_corruption(error):
-            mark_damaged(self._config.state_dir)
         log.exception("the HTTP request from %s failed", client_address[0])
 
     def respond(self, target: str) -> Response:
@@ -61,8 +63,15 @@ class Web(ThreadingHTTPServer):
         }
         if path not in routes:
             return HTTPStatus.NOT_FOUND, "text/plain", b"There are /, /metrics and /healthz.\n"
-        with Store(self._config.state_dir) as store:
-            return routes[path](store)
+        try:
+            if self._is_in_place():  # to open another file would spoil the log that it seems to share
+                with Store(self._config.state_dir, create=False) as store:
+                    return routes[path](store)
+        except (OSError, sqlite3.Error) as error:
+            if is_corruption(error):
+                mark_damaged(self._config.state_dir)
+            log.error("the store cannot be read: %s", error)
+        return HTTPStatus.SERVICE_UNAVAILABLE, "application/json", UNREADABLE
 
     def _page(self, query: dict[str, str], store: Store) -> Response:
         page = status_page(self._config, store, time.time(), self._health.subscribed.is_set(), query)

@@ -42,6 +42,8 @@ class Cause(StrEnum):
     DISK_FULL = "disk full"
     RETENTION_SHORT = "retention short"
     STORE_DAMAGED = "store damaged"
+    STORE_OUTAGE = "store outage"
+    STRUCTURE_REMOVED = "structure removed"
     NOT_ANALYSED = "not analysed"
     RECIPIENT_FAILING = "recipient failing"
     RECIPIENT_REMOVED = "recipient removed"

@@ -21,6 +21,7 @@ logging.getLogger("urllib3").setLevel(logging.ERROR)  # its warnings hold URLs, 
 
 PING_S = 60.0
 WATCHDOG_S = 5.0
+GRACE_S = 300  # for one step of a repair, and for the start that follows it
 
 
 def heartbeat_url(alerts: Alerts) -> str | None:
@@ -53,6 +54,19 @@ def tell_systemd(health: Health, stop: Event) -> None:
     while not stop.wait(WATCHDOG_S):
         if not health.stalled():
             _notify(f"WATCHDOG=1\nSTATUS={'; '.join(health.problems()) or 'watching'}")
+
+
+def tell_systemd_repairing() -> None:
+    """A repair may outlast both the time to start and the watchdog's."""
+    _notify(f"WATCHDOG=1\nEXTEND_TIMEOUT_USEC={GRACE_S * 10**6}\nSTATUS=repairing the database")
+
+
+def tell_systemd_waiting() -> None:
+    """A restart would bring nothing but another message to everyone."""
+    _notify(f"READY=1\nWATCHDOG=1\nEXTEND_TIMEOUT_USEC={GRACE_S * 10**6}\nSTATUS=the store cannot be used")
+
+
+def tell_systemd_stopping() -> None:
     _notify("STOPPING=1")
 
 

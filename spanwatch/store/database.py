@@ -79,12 +79,17 @@ def is_corruption(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def inodes(path: Path) -> list[int]:
-    """Of a database and its log. While it is open they change only if someone deletes or replaces a file."""
-    try:
-        return [path.stat().st_ino, Path(f"{path}-wal").stat().st_ino]
-    except FileNotFoundError:
-        return []
+def watch_files(path: Path) -> Callable[[], bool]:
+    """Gives a test of whether an open database and its log have been neither deleted nor replaced."""
+
+    def inodes() -> list[int]:
+        try:
+            return [path.stat().st_ino, Path(f"{path}-wal").stat().st_ino]
+        except FileNotFoundError:
+            return []
+
+    opened = inodes()
+    return lambda: inodes() == opened
 
 
 def is_daemon_running(state_dir: Path) -> bool:

@@ -16,10 +16,22 @@ BALLAST_BYTES = 16 * 2**20
 SPARE_BYTES = 64 * 2**20  # of the disk, which the database never grows into
 RETRY_S = 1.0
 PATIENCE_S = 5.0  # for the housekeeping to make room
+WRITE_FAILURES = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR
+REFUSALS = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM
 
 
 def is_write_failure(error: sqlite3.Error) -> bool:
-    return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+    return error.sqlite_errorcode & 0xFF in WRITE_FAILURES
+
+
+def is_unusable(error: OSError | sqlite3.Error, state_dir: Path) -> bool:
+    """Whether the store cannot be opened or written, for a cause that lies outside it."""
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in (*WRITE_FAILURES, *REFUSALS)
+    if error.filename is None:
+        return False
+    path = Path(error.filename)
+    return path.is_relative_to(state_dir) or state_dir.is_relative_to(path)
 
 
 class Disk:
@@ -31,6 +43,11 @@ class Disk:
         self._waiting: dict[object, float] = {}  # the writes that have failed, and since when
         self._folder.mkdir(parents=True, exist_ok=True)
         self.trim()
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether any write has failed and is yet to succeed."""
+        return bool(self._waiting)
 
     @property
     def blocked(self) -> bool:

@@ -1,3 +1,4 @@
+import sqlite3
 import time
 from threading import Event
 from types import SimpleNamespace
@@ -6,12 +7,14 @@ import numpy as np
 import pytest
 
 from spanwatch.alerts.alert import Notice
-from spanwatch.config import Config, Http, Mqtt, Retention, Sensor, Structure
+from spanwatch.config import Alerts, Config, Http, Mqtt, Retention, Sensor, Structure
 from spanwatch.daemon.housekeeping import Housekeeping
 from spanwatch.daemon.service import Daemon
-from spanwatch.monitor.assessment import Assessment
+from spanwatch.monitor.assessment import Assessment, Cause
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
+from spanwatch.outputs.notify import recipients
+from spanwatch.outputs.outage import Outage
 from spanwatch.report.page import status_page
 from spanwatch.samples import DAY_S, NS, Block
 from spanwatch.simulator.broker import free_port
@@ -34,7 +37,7 @@ def keep_house(store, tmp_path):
 
     def run(budget_gb):
         config = Config((STRUCTURE,), retention=Retention(disk_gb_per_structure=budget_gb))
-        Housekeeping(config, store, Metrics(), Health([STRUCTURE], disk), []).round(Event())
+        Housekeeping(config, store, Metrics(), Health([STRUCTURE], disk), Outage([])).round(Event())
         return [notice.alert.finding.summary for notice in store.outbox.peek("pager", 9).values()]
 
     return run
@@ -90,8 +93,31 @@ def test_rows_expire_after_the_daemon_has_run_for_long_enough_and_that_is_logged
     store.journal.append([("bridge", Block("A", 0, 100, np.zeros(100)))])
     store.clock = RunningClock(store.space.last_stamp_s() + 8 * DAY_S)
     with caplog.at_level("INFO", "spanwatch"):
-        Housekeeping(Config((STRUCTURE,)), store, Metrics(), Health([STRUCTURE], Disk(tmp_path)), []).round(
-            Event()
-        )
+        health = Health([STRUCTURE], Disk(tmp_path))
+        Housekeeping(Config((STRUCTURE,)), store, Metrics(), health, Outage([])).round(Event())
     assert not store.journal.has_readings("bridge")
     assert "1 of journal for age" in caplog.text
+
+
+def test_each_spell_without_writes_is_told_once_and_stored_afterwards(store, tmp_path, webhook, monkeypatch):
+    monkeypatch.setattr("spanwatch.store.disk.PATIENCE_S", 0)
+    monkeypatch.setattr("spanwatch.store.disk.RETRY_S", 0)
+    health, outage = (
+        Health([STRUCTURE], Disk(tmp_path)),
+        Outage(recipients(Alerts((f"json://{webhook.address}/",)))),
+    )
+    housekeeping, stop = Housekeeping(Config((STRUCTURE,)), store, Metrics(), health, outage), Event()
+    full = sqlite3.OperationalError()
+    full.sqlite_errorcode = sqlite3.SQLITE_FULL
+
+    def write():
+        housekeeping.round(stop)
+        if failures:
+            raise failures.pop()
+
+    for spells in (1, 2):
+        failures = [full] * 3
+        health.disk.insist(write, stop)
+        assert len(webhook.received) == spells
+        housekeeping.round(stop)
+        assert [alert.finding.cause for alert in store.alerts.of(None)] == [Cause.STORE_OUTAGE] * spells

@@ -5,6 +5,8 @@ import os
 import shutil
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
@@ -15,14 +17,16 @@ from paho.mqtt.subscribe import simple
 
 from spanwatch.commissioning.files import baseline_path
 from spanwatch.config import EXAMPLES, Alerts, Config, Http, Mqtt, Route, load_config
-from spanwatch.daemon.service import Daemon
+from spanwatch.daemon.service import Daemon, serve
 from spanwatch.formats.payloads import encode
-from spanwatch.monitor.assessment import Cause, Finding
+from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.samples import NS, Block
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.broker import free_port
 from spanwatch.simulator.publisher import publish
+from spanwatch.store.salvage import is_marked_damaged, mark_damaged
+from spanwatch.store.store import Store
 from testbed.servers import eventually, fetch, publisher
 from testbed.traffic import learned
 
@@ -35,6 +39,30 @@ STREAM = Bridge(NORTH, "dense").stream(400, start_ns=START_NS)
 
 def configured(folder, broker, *structures):
     return Config(structures, str(folder), Mqtt(broker.url), http=Http("127.0.0.1:0"))
+
+
+@pytest.fixture
+def served(monkeypatch):
+    """Runs `serve` in a thread, and gives the daemons that it starts."""
+    daemons = []
+
+    class Known(Daemon):
+        def __enter__(self):
+            daemons.append(super().__enter__())
+            return self
+
+    @contextmanager
+    def run(config):
+        with ThreadPoolExecutor() as pool:
+            serving = pool.submit(serve, config, ())
+            try:
+                yield daemons
+            finally:
+                eventually(lambda: [daemon.stopping.set() for daemon in daemons] and serving.done())
+            serving.result()
+
+    monkeypatch.setattr("spanwatch.daemon.service.Daemon", Known)
+    return run
 
 
 def results(store, structure):
@@ -203,16 +231,25 @@ def test_health_and_the_heartbeat_follow_the_flow_of_data(tmp_path, mosquitto, w
         assert len(webhook.received) <= pings + 1  # one may have been on its way
 
 
-def test_systemd_hears_that_it_is_ready_alive_and_stopping(tmp_path, mosquitto, monkeypatch):
+def test_systemd_hears_that_it_is_ready_alive_and_stopping(tmp_path, mosquitto, monkeypatch, served):
     monkeypatch.setattr("spanwatch.outputs.heartbeat.WATCHDOG_S", 0.2)
     monkeypatch.chdir(tmp_path)  # a socket's path must be short
     monkeypatch.setenv("NOTIFY_SOCKET", "notify")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("notify")
         systemd.settimeout(60)
-        with Daemon(configured(tmp_path, mosquitto, NORTH)):
+        with served(configured(tmp_path, mosquitto, NORTH)):
             assert systemd.recv(999) == b"READY=1"
             eventually(lambda: systemd.recv(999) == b"WATCHDOG=1\nSTATUS=watching")
+            mark_damaged(tmp_path)
+            while b"EXTEND_TIMEOUT_USEC" not in (said := systemd.recv(999)):
+                assert said != b"STOPPING=1"
+            eventually(lambda: not is_marked_damaged(tmp_path))
+            systemd.settimeout(0)
+            with suppress(BlockingIOError):
+                while systemd.recv(999):  # a full socket would take no more
+                    pass
+            systemd.settimeout(60)
         eventually(lambda: systemd.recv(999) == b"STOPPING=1")
 
 
@@ -225,3 +262,80 @@ def test_a_stream_stamped_far_ahead_raises_no_silence(tmp_path, store, mosquitto
         eventually(lambda: store.journal.last_id() == 5)
         time.sleep(0.3)
     assert not store.alerts.of("north")
+
+
+def test_a_structure_that_leaves_the_config_is_told_of_once(tmp_path, store, mosquitto):
+    damage = Finding(Cause.DAMAGE, "E7", "critical", "text")
+    store.record(SOUTH, [Assessment("south", 0, "damaged", findings=(damage,))], 0, None)
+    (tmp_path / "west").mkdir()
+    (tmp_path / "west/baseline.npz").touch()
+    with Daemon(config := configured(tmp_path, mosquitto, NORTH)):
+        eventually(lambda: len(store.alerts.open(None)) == 2)
+    south, west = (alert.finding for alert in store.alerts.open(None))
+    assert (south.subject, south.level, west.subject, west.level) == ("south", "critical", "west", "warning")
+    assert "open alert 1" in south.summary
+    for number in (2, 3):
+        store.alerts.close(number, "retired")
+    with Daemon(config) as daemon:
+        eventually(daemon.subscribed.is_set)
+    assert not store.alerts.open(None)
+
+
+def titles(webhook):
+    return [json.loads(body)["title"] for _, _, body in webhook.received]
+
+
+@pytest.mark.parametrize("gone", ["spanwatch.db", "spanwatch.db*", "spanwatch.db-wal", "folder", "replaced"])
+def test_a_database_deleted_under_the_daemon_is_put_back_and_told_of_once(
+    tmp_path, mosquitto, webhook, served, gone
+):
+    folder, readings = tmp_path / "state", list(STREAM.readings())[:20]
+    config = replace(configured(folder, mosquitto, NORTH), alerts=Alerts((f"json://{webhook.address}/",)))
+
+    def receive(count, readings):
+        metrics = eventually(
+            lambda: len(daemons) == count and daemons[-1].subscribed.is_set() and daemons[-1]
+        ).metrics
+        publish(mosquitto.url, NORTH, readings, None)
+        eventually(
+            lambda: (
+                metrics.registry.get_sample_value("spanwatch_messages_total", {"structure": "north"}) == 10
+            )
+        )
+
+    with served(config) as daemons:
+        receive(1, readings[:10])
+        if gone == "folder":
+            shutil.rmtree(folder)
+        elif gone == "replaced":
+            (tmp_path / "other").write_text("a backup")
+            (tmp_path / "other").replace(folder / "spanwatch.db")
+        for path in folder.glob(gone):
+            path.unlink()
+        fetch(f"{daemons[0].url}healthz")
+        receive(2, readings[10:])
+        eventually(lambda: webhook.received)
+    assert titles(webhook) == ["#daemon: the database was damaged (critical)"]
+    with Store(folder) as store:
+        assert len(store.journal.after(0, 99)) == 20
+        assert "is put back; no row is lost" in store.alerts.open(None)[0].finding.summary
+    assert gone != "replaced" or next(folder.glob("displaced-*.db")).read_text() == "a backup"
+
+
+@pytest.mark.parametrize("obstacle", ["state", "state/spanwatch.db/file"])
+def test_a_store_that_cannot_be_opened_is_told_of_once_and_waited_for(
+    tmp_path, mosquitto, webhook, served, monkeypatch, obstacle
+):
+    monkeypatch.setattr("spanwatch.daemon.service.RETRY_S", 0.01)
+    monkeypatch.setattr("spanwatch.daemon.service.SETTLING_S", 0)
+    folder, alerts = tmp_path / "state", Alerts((f"json://{webhook.address}/",))
+    (path := tmp_path / obstacle).parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    with served(replace(configured(folder, mosquitto, NORTH), alerts=alerts)):
+        eventually(lambda: webhook.received)
+        time.sleep(0.2)
+        (folder if path == folder else path.parent).rename(tmp_path / "away")
+        eventually(lambda: len(webhook.received) > 1)
+    assert titles(webhook) == [
+        f"#daemon: an outage of the store ({level})" for level in ("critical", "warning")
+    ]
