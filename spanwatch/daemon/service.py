@@ -79,11 +79,12 @@ def serve(config: Config, watched: Sequence[Structure], supervised: bool = False
 
 def _serve_and_repair(config: Config, watched: Sequence[Structure], supervised: bool, outage: Outage) -> None:
     """A damaged or deleted database is rebuilt, and the daemon goes on."""
-    repairs = 0
+    repairs, is_damaged = 0, False
     while True:
         try:
-            if is_marked_damaged(config.state_dir):
+            if is_damaged or is_marked_damaged(config.state_dir):  # the disk may have refused the mark
                 salvage(Path(config.state_dir), tell_systemd_repairing)
+                is_damaged = False
             with Daemon(config, watched, supervised, outage) as daemon:
                 daemon.stopping.wait()
             if not daemon.was_displaced:
@@ -93,7 +94,7 @@ def _serve_and_repair(config: Config, watched: Sequence[Structure], supervised: 
                 raise
             log.error("the database is damaged (%s); saving what can be read", error)
             mark_damaged(config.state_dir)
-            repairs += 1
+            repairs, is_damaged = repairs + 1, True
 
 
 class Daemon:
@@ -133,9 +134,9 @@ class Daemon:
         log.info("watching %s; status at %s", listed([each.name for each in config.structures]), self.url)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, interruption: type[BaseException] | None, *_: object) -> None:
         self._resources.close()
-        if not self.was_displaced:  # which explains any error
+        if not (interruption or self.was_displaced):  # either explains a write that was given up
             for worker in self._workers:
                 worker.result()
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -73,7 +74,9 @@ class Ledger:
             if all(key_of(alert.finding) != key_of(finding) for alert in self.of(structure)):
                 alert = Alert(None, structure, finding, time_ns, time_ns, finding, time_ns)
                 alert = self._apply(Update(alert, "opened", "opened"), time_ns, None).alert
-                log.warning("alert %d: %s: %s", alert.id, alert.label, finding.summary)
+                self._db.after_commit.add(
+                    partial(log.warning, "alert %d: %s: %s", alert.id, alert.label, finding.summary)
+                )
 
     def remind(self, reminders: Reminders, now_ns: int, steady_s: float) -> None:
         """End the silences whose time has come, and queue the reminders that are due."""

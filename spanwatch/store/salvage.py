@@ -101,6 +101,7 @@ def _rebuild(state_dir: Path, old: sqlite3.Connection, label: str, progress: Pro
     kept = path.with_name(f"{label}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.db")
     try:
         with closing(old):
+            old.setconfig(sqlite3.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE)  # which could take all the room left
             _remove(state_dir, BALLAST, f"{new_path.name}*")
             with closing(Database(new_path)) as new:
                 losses = _fill(old, new, progress)

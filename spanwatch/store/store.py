@@ -123,7 +123,7 @@ class Store:
                 self.db.execute("INSERT INTO sqlite_sequence VALUES ('alerts', ?)", (kept.last_alert_id,))
                 self.alerts.restore(kept.open_alerts)
             count, now_ns = len(self.alerts.all_open()), time.time_ns()
-            summary = f"{FILE_NAME} {what_happened}. {count} open alert(s) are kept"
+            summary = f"the file {FILE_NAME} {what_happened}. {count} open alert(s) are kept"
             finding = Finding(Cause.STORE_DAMAGED, "database", "critical", summary, event_ns=now_ns)
             self.alerts.raise_once(None, finding, now_ns)
 

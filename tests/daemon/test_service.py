@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -339,3 +340,13 @@ def test_a_store_that_cannot_be_opened_is_told_of_once_and_waited_for(
     assert titles(webhook) == [
         f"#daemon: an outage of the store ({level})" for level in ("critical", "warning")
     ]
+
+
+def test_an_interrupt_is_not_taken_for_a_failure_of_the_store(tmp_path, mosquitto, monkeypatch):
+    def give_up(*arguments):
+        arguments[-1].wait()
+        raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr("spanwatch.daemon.service.remind", give_up)
+    with pytest.raises(KeyboardInterrupt), Daemon(configured(tmp_path, mosquitto, NORTH)):
+        raise KeyboardInterrupt
