@@ -164,7 +164,7 @@ def learn_environment(history: History, sampling: Array, layout: Layout) -> Envi
 def _hats(knots: Array, drivers: Array) -> Array:
     """Drivers × knots: the weights of linear interpolation."""
     place = np.interp(drivers, knots, np.arange(len(knots)))
-    return np.maximum(1 - np.abs(place[:, None] - np.arange(len(knots))), 0)  # type: ignore[no-any-return]
+    return np.maximum(1 - np.abs(place[:, None] - np.arange(len(knots))), 0)
 
 
 def _supported(knots: Array, drivers: Array, least_range: float) -> Array:

@@ -81,7 +81,10 @@ class Examiner:
         self._hops, self._offsets_s = self._hops + 1, hop.offsets_s
         self._temperatures[hop.number % len(self._temperatures)] = self._thermometry.advance(hop.end_ns)
         shaken = self._events.observe(self._window.push(hop.number, hop.values), hop.end_ns)
-        step = self._window.last + 1 if shaken or hop.resynchronised else self._steps and self._steps.look()
+        if shaken or hop.resynchronised:
+            step: int | None = self._window.last + 1
+        else:
+            step = self._steps.look() if self._steps else None
         if step is not None:
             self._window.drop_before(step)
             self._judge.restart()

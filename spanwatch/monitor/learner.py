@@ -23,7 +23,7 @@ class Learner:
             self._window.resume(earlier.tracks)
 
     def search(self) -> Search | None:
-        return self._window and Search(self._window.setup, self._window.tracks, self._renew_ns)
+        return Search(self._window.setup, self._window.tracks, self._renew_ns) if self._window else None
 
     def refill(self, hop: Hop, last: int) -> None:
         self._hops.append(hop)

@@ -43,9 +43,9 @@ class Monitor:
         self._offsets = state.offsets if state else Offsets()
         self._aligner = aligner_for(structure, self._offsets, self._refilled_ns or 0)
         self._stage = (
-            Examiner(structure, baseline, model, self._thermometry, state and state.examination)
+            Examiner(structure, baseline, model, self._thermometry, state.examination if state else None)
             if baseline
-            else Learner(structure, self._thermometry, state and state.search)
+            else Learner(structure, self._thermometry, state.search if state else None)
         )
 
     @property
@@ -63,10 +63,13 @@ class Monitor:
         if self._began_ns is None or self._latest_ns is None:
             return None
         stage = self._stage
-        parts = (stage.search(), None) if isinstance(stage, Learner) else (None, stage.examination())
+        search = stage.search() if isinstance(stage, Learner) else None
+        examination = stage.examination() if isinstance(stage, Examiner) else None
         grid = Grid.of(self._structure)
         return deepcopy(
-            MonitorState(grid, self._began_ns, self._latest_ns, self._thermometry, *parts, self._offsets)
+            MonitorState(
+                grid, self._began_ns, self._latest_ns, self._thermometry, search, examination, self._offsets
+            )
         )
 
     def take_dropped(self) -> Counter[str]:

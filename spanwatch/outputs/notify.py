@@ -98,9 +98,12 @@ def _track(service: Any, number: int, served: set[str]) -> None:
     def target(key: object) -> str:
         return _digest(f"{number} {key!r}")
 
-    # A bare object marks the whole message, and has no lasting name.
+    def mark_delivered(key: object, per_message: bool = False) -> None:
+        if type(key) is not object:  # a bare object marks the whole message, and has no lasting name
+            served.add(target(key))
+
     service.is_delivered = lambda key, per_message=False: target(key) in served
-    service.mark_delivered = lambda key, per_message=False: type(key) is object or served.add(target(key))
+    service.mark_delivered = mark_delivered
 
 
 def _room(service: Any, title: str) -> int:

@@ -106,7 +106,7 @@ class _Gap:
                 max_nfev=15,
                 args=(noise,),
             ).x
-        return values
+        return np.asarray(values)
 
     def _residuals(self, values: Array, noise: float) -> Array:
         return np.append(self._differences(values) / noise, values / self._sd)
