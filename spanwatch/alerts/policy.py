@@ -156,7 +156,7 @@ def _without_finding(alert: Alert, seen: Observation) -> Alert:
     if blind or alert.seen_ns > now:  # nothing can be seen, or a backlog has turned time back
         return replace(alert, seen_ns=now)
     if now - alert.seen_ns >= CLEARING * seen.window_ns:
-        return replace(alert, closed_ns=now, close_reason="cleared by itself")
+        return replace(alert, closed_ns=max(now, alert.opened_ns), close_reason="cleared by itself")
     return alert
 
 

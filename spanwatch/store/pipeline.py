@@ -63,7 +63,7 @@ class Pipeline:
         self._fed_ns = 0  # the monitor has had every reading that starts before this
         self._given_ns = 0  # where it had got to before it went back
         self._revised_from_ns: float = math.inf  # up to there, only verdicts from here on are given again
-        self._moved_s: float | None = None  # when the horizon last did
+        self._moved_s: float | None = None  # when the last samples arrived that moved the horizon
         self._silent_ns = 0  # for how long the stream had been silent when the daemon started
         self.empty()
 
@@ -139,7 +139,7 @@ class Pipeline:
         """Take a turn at what is due. Every entry that had arrived by `now_s` must have been observed."""
         before_ns = self._watermarks.horizon_ns
         if (horizon_ns := self._watermarks.advance(now_s)) > before_ns:
-            self._moved_s, self._silent_ns = now_s, 0
+            self._moved_s, self._silent_ns = min(self._watermarks.heard_s, now_s), 0
         if self._late and self._is_due(self._late, now_s):
             self._revise(self._late)
         if self._moved_s is None:
@@ -154,12 +154,13 @@ class Pipeline:
             verdicts = []
         if not self._is_behind:
             self._settled_id, self._revised_from_ns = None, math.inf
-            verdicts += self._monitor.tick(self.now_ns(now_s) or 0)
+            if not self._watermarks.is_waiting:  # else samples have come, and the wait has its own limit
+                verdicts += self._monitor.tick(self.now_ns(now_s) or 0)
         return verdicts
 
     def record(self, verdicts: Sequence[Assessment]) -> list[Notice]:
         """Store verdicts, and the checkpoints that came with them. Call `recorded` once that is committed."""
-        owing = [self._position, self._settled_id, self._late and self._late.first_id - 1]
+        owing = [self._position, self._settled_id, self._late.first_id - 1 if self._late else None]
         settled_id = min(each for each in owing if each is not None)
         with self._store.transaction():
             for state in self._unsaved:

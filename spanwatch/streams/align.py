@@ -51,10 +51,7 @@ class Aligner:
             step = 1.0 if abs(step - 1) < 1e-6 else step
             resolution = block.resolution_ns / NS * self._fs
             packet = Packet(start, start + len(block.values) * step, step, block.values, resolution)
-            if not self._timelines[block.sensor].add(packet):
-                self.dropped["duplicate"] += 1
-            elif packet.end > self._cursor + 0.5 and (self._next is None or start < self._next):
-                self._next = self._hop_at(start)
+            self._add(self._timelines[block.sensor], packet)
             return self.advance(block.start_ns - self._lateness_ns)
         return []
 
@@ -64,6 +61,16 @@ class Aligner:
 
     def flush(self) -> list[Hop]:
         return self._emit(math.inf)
+
+    def _add(self, timeline: Timeline, packet: Packet) -> None:
+        overlaps = timeline.end - packet.start > packet.resolution + packet.step
+        if not timeline.add(packet):
+            self.dropped["duplicate"] += 1
+            return
+        if overlaps:  # only one of two samples for the same moment is used
+            self.dropped["overlap"] += 1
+        if packet.end > self._cursor + 0.5 and (self._next is None or packet.start < self._next):
+            self._next = self._hop_at(packet.start)
 
     def _time_ns(self, position: int) -> int:
         """Exact, as a product of floats would not be."""

@@ -20,6 +20,9 @@ FINE = 16  # steps of the search in half a sample
 # On simulated beams with true clocks the fit is above the first, and a search betters the misfit by less than
 # the second. On the real Z24 no delay fits so well, and none is found.
 GOOD_FIT, BETTER = 0.8, 3.0
+# The mean coherence at the resonances. Over 4 to 16 frames of simulated traffic it is above 0.79 for sensors
+# that saw the same vehicles, and below 0.71 for one that is too far off in time, which may fit by chance.
+COHERENT = 0.75
 
 
 class Delays(NamedTuple):
@@ -34,7 +37,7 @@ def frame_length(fs: float) -> int:
 
 def find_delays(values: Array, frame: int, only_if_evident: bool = False) -> Delays:
     """`values` is samples × sensors, and should hold a few frames."""
-    phasors, references = _phasors(values, frame)
+    phasors, references, coherence = _phasors(values, frame)
     delays, unmoved = np.zeros(values.shape[1]), phasors.sum(axis=(1, 2)).real
     heard = phasors.any(axis=(1, 2))
     if not heard.any() or (only_if_evident and unmoved[heard].min() > 1 - (1 - GOOD_FIT) / 4):
@@ -44,14 +47,18 @@ def find_delays(values: Array, frame: int, only_if_evident: bool = False) -> Del
         for i in np.flatnonzero(heard).tolist():
             spectrum = (phasors[i, :count] * np.exp(-turn * delays[references[:count], None])).sum(axis=0)
             delays[i], fits[i] = _best_delay(spectrum, frame) if spectrum.any() else (delays[i], 0)
-    if 2 * np.count_nonzero(good := fits > GOOD_FIT) <= np.count_nonzero(heard):
+    good = (fits > GOOD_FIT) & (coherence > COHERENT)
+    if 2 * np.count_nonzero(good) <= np.count_nonzero(heard):
         return Delays(np.zeros(len(delays)), False, False)
     evident = (1 - unmoved > BETTER * (1 - fits))[good].any()
     return Delays(np.where(good, delays - np.median(delays[good]), 0), bool(evident), bool(good[heard].all()))
 
 
-def _phasors(values: Array, frame: int) -> tuple[Array, Array]:
-    """Sensors × references × lines: twice the cross-spectrum's phase, with weights that add up to 1."""
+def _phasors(values: Array, frame: int) -> tuple[Array, Array, Array]:
+    """Sensors × references × lines: twice the cross-spectrum's phase, with weights that add up to 1.
+
+    With it come the references, and each sensor's coherence with them under the same weights.
+    """
     frames = sliding_window_view(values.T, frame, axis=1)[:, :: frame // 2]
     whole = np.isfinite(frames).all(axis=-1, keepdims=True)
     frames = np.where(whole, frames - frames.mean(axis=-1, keepdims=True), 0)
@@ -66,7 +73,8 @@ def _phasors(values: Array, frame: int) -> tuple[Array, Array]:
     weights: Array = coherence**8 * np.sqrt(size)  # which leaves the resonances
     weights[references, np.arange(len(references))] = 0
     total: Array = weights.sum(axis=(1, 2), keepdims=True)
-    return np.where(total > 1e-100, weights / (total + 1e-300), 0) * np.square(cross / size), references
+    weights = np.where(total > 1e-100, weights / (total + 1e-300), 0)
+    return weights * np.square(cross / size), references, (weights * coherence).sum(axis=(1, 2))
 
 
 def _best_delay(spectrum: Array, frame: int) -> tuple[float, float]:

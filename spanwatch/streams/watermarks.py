@@ -61,6 +61,16 @@ class Watermarks:
         self._sleeping, self._lateness_s = structure.report_every_s is not None, structure.lateness_s
         self._blocked_s: float | None = None  # since when samples have been waiting beyond the horizon
 
+    @property
+    def heard_s(self) -> float:
+        """When the last block arrived."""
+        return max(sensor.heard_s for sensor in self._sensors.values())
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether samples have arrived beyond the horizon, and wait for another sensor's."""
+        return self._blocked_s is not None
+
     def observe(self, block: Block, received_s: float) -> bool:
         """Returns whether the block holds any time that has not arrived before."""
         if (sensor := self._sensors.get(block.sensor)) is None:
@@ -96,8 +106,7 @@ class Watermarks:
 
     def is_drained(self, now_s: float) -> bool:
         """Whether all that has arrived lies behind the horizon, and no more seems to be coming."""
-        sensors = self._sensors.values()
-        return self._blocked_s is None and all(now_s - each.heard_s > self._lateness_s for each in sensors)
+        return not self.is_waiting and now_s - self.heard_s > self._lateness_s
 
     def _cross_common_gap(self, awaited: list[_Sensor], lacking: list[_Sensor]) -> bool:
         """Where all sensors go on after the same gap, they most likely sent nothing in it."""
@@ -118,7 +127,7 @@ class Watermarks:
     def _give_up(self, lacking: list[_Sensor], now_s: float) -> bool:
         """Stop waiting for what is overdue. Returns whether anything was."""
         if self._blocked_s is None:
-            self._blocked_s = max(sensor.heard_s for sensor in self._sensors.values())
+            self._blocked_s = self.heard_s
         overdue = [sensor for sensor in lacking if self._is_overdue(sensor, now_s - self._blocked_s, now_s)]
         for sensor in overdue:
             if span := sensor.next_span(self.horizon_ns):
