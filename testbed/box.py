@@ -41,6 +41,7 @@ class Box:
         self.said: list[Assessment] = []  # every verdict, also those that were later replaced
         self.metrics, self._folder, self._stop = Metrics(), folder, Event()
         self.store = Store(folder, durable=False, clock=lambda: self.now_s)
+        self.store.wall_clock = self.store.clock
         self.store.route([Address("person", "person", (Notice, Assessment))])
         self.commission(baseline, model)
         self.restart()

@@ -76,6 +76,9 @@ class Examiner:
         self._window.refill(hop.number, hop.values, last)
         self._window.drop_before(self._start.first_hop)
 
+    def recall(self, judged_ns: int) -> None:
+        self._judged_ns = judged_ns
+
     def push(self, hop: Hop) -> bool:
         """Returns whether someone must be told at once."""
         self._hops, self._offsets_s = self._hops + 1, hop.offsets_s

@@ -72,6 +72,11 @@ class Monitor:
             )
         )
 
+    def recall(self, judged_ns: int | None) -> None:
+        """Learn since when people have had no verdict. A replay may reach one that the live run did not."""
+        if judged_ns is not None and isinstance(self._stage, Examiner):
+            self._stage.recall(judged_ns)
+
     def take_dropped(self) -> Counter[str]:
         """How many blocks were left out since the last call, by cause."""
         dropped, self._aligner.dropped = self._aligner.dropped, Counter()

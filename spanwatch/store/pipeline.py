@@ -93,7 +93,7 @@ class Pipeline:
         self._monitor = Monitor(self._structure, self._baseline, self._model, state)
         self._unsaved: list[MonitorState] = []
         self._stragglers: list[Reading] = []  # to be fed next, though they start before `_fed_ns`
-        self._saved_ns, self._is_behind = 0, False
+        self._saved_ns, self._is_behind, self._has_caught_up = 0, False, False
 
     def commission(self, baseline: Baseline | None, model: Model | None) -> None:
         """Go on with another baseline or model."""
@@ -101,10 +101,15 @@ class Pipeline:
         self._go_back(min(self._fed_ns, self._revised_from_ns))
 
     def resume(self, latest: Latest) -> None:
-        """Go back to the last run's last verdict."""
+        """Go back to the last run's last verdict.
+
+        The time since then counts as silence, or restarts could put off its alert for ever. It is cut short,
+        so that queued samples have `lateness_s` to arrive and a wrong date can do no harm.
+        """
         if latest.stream_ns:
             self._position, self._moved_s = latest.journal_id, self._store.clock()
-            self._silent_ns = max(latest.assessment.time_ns - latest.stream_ns, 0)
+            since_s = min(max(self._store.wall_clock() - latest.recorded_s, 0), self._structure.silence_s)
+            self._silent_ns = max(latest.assessment.time_ns - latest.stream_ns, 0) + round(since_s * NS)
             self._fed_ns = self._watermarks.horizon_ns = latest.stream_ns
             self._go_back(latest.stream_ns)
 
@@ -154,8 +159,10 @@ class Pipeline:
             verdicts = []
         if not self._is_behind:
             self._settled_id, self._revised_from_ns = None, math.inf
-            if not self._watermarks.is_waiting:  # else samples have come, and the wait has its own limit
-                verdicts += self._monitor.tick(self.now_ns(now_s) or 0)
+            # The time for which samples wait for another sensor's is no silence, and has its own limit.
+            verdicts += self._monitor.tick(
+                horizon_ns if self._watermarks.is_waiting else self.now_ns(now_s) or 0
+            )
         return verdicts
 
     def record(self, verdicts: Sequence[Assessment]) -> list[Notice]:
@@ -209,7 +216,9 @@ class Pipeline:
         # A turn ends where the monitor had got to, so that it holds either revised verdicts or new ones.
         end_ns = self._given_ns if self._fed_ns < self._given_ns else max(horizon_ns, self._fed_ns)
         readings = journal.starting(name, self._fed_ns, end_ns, self._position, BATCH)
-        is_replay, self._fed_ns = self._fed_ns < self._given_ns, end_ns
+        if not (is_replay := self._fed_ns < self._given_ns) and not self._has_caught_up:
+            self._monitor.recall(self._store.judged_ns(name, self._fed_ns))
+        self._fed_ns, self._has_caught_up = end_ns, not is_replay
         if len(readings) >= BATCH:
             self._fed_ns = readings[-1].time_ns + 1
         self._is_behind = self._fed_ns < max(horizon_ns, self._given_ns)

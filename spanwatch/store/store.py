@@ -68,6 +68,7 @@ class Store:
             path.parent.mkdir(parents=True, exist_ok=True)
         self.db, self.clock = Database(path, durable, create), clock
         self.space = Space(self.db)
+        self.wall_clock: Callable[[], float] = time.time  # which goes on while no daemon runs
         self.journal = Journal(self.db, clock)
         self.outbox = Outbox(self.db, clock)
         self.alerts = Ledger(self.db, self.outbox)
@@ -156,7 +157,7 @@ class Store:
                         self._keep_samples(structure.name, assessment.time_ns, around_s, alert.id)
                 if any(finding.kind == "event" for finding in assessment.findings):
                     self._keep_samples(structure.name, assessment.time_ns, structure.window_s, None)
-            last, recorded_s = assessments[-1], time.time()
+            last, recorded_s = assessments[-1], self.wall_clock()
             if (
                 last.revised
                 and (before := self.latest(structure.name))
@@ -182,6 +183,14 @@ class Store:
 
     def results(self, structure_name: str, from_ns: int, to_ns: int) -> Results:
         return Results(self.db, structure_name, from_ns, to_ns)
+
+    def judged_ns(self, structure_name: str, to_ns: int) -> int | None:
+        """The time of the last verdict up to then that was not `inconclusive`, or else of the first."""
+        rows = "SELECT time_ns FROM results WHERE structure = :name AND time_ns <= :to"
+        query = f"""SELECT coalesce(({rows} AND state != 'inconclusive' ORDER BY time_ns DESC LIMIT 1),
+                                    ({rows} ORDER BY time_ns LIMIT 1))"""
+        judged_ns: int | None = self.db.execute(query, {"name": structure_name, "to": to_ns}).fetchone()[0]
+        return judged_ns
 
     def stream(self, structure_name: str, from_ns: int, to_ns: int) -> Stream:
         """The journal's readings of a period. Older ones that are kept around alerts are left out."""

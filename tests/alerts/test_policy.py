@@ -26,9 +26,11 @@ class Timeline:
     def __init__(self, store):
         self.store, self.now_s, self.told = store, 1_800_000_000, []
 
-    def hold(self, seconds, *findings):
+    def hold(self, seconds, *findings, revised=False):
         times = range(self.now_s + 20, self.now_s + seconds + 1, 20)
-        assessments = [Assessment(STRUCTURE.name, t * NS, "damaged", findings=findings) for t in times]
+        assessments = [
+            Assessment(STRUCTURE.name, t * NS, "damaged", findings=findings, revised=revised) for t in times
+        ]
         notices = self.store.record(STRUCTURE, assessments, 0, None)
         self.told += [(n.alert.id, n.news, n.alert.finding.subject, n.alert.finding.loss) for n in notices]
         self.now_s = times[-1]
@@ -141,6 +143,15 @@ def test_silence_clears_when_a_backlog_turns_time_back(timeline):
 
 def strike(timeline, size):
     return Finding(Cause.STRONG_MOTION, "strong motion", "critical", "Struck.", None, timeline.now_s, size)
+
+
+def test_a_revised_verdict_tells_of_damage_with_its_true_time_and_of_no_past_silence(timeline):
+    timeline.hold(7200)
+    began_s = timeline.now_s = timeline.now_s - 3600
+    timeline.hold(600, damage(0.4), SILENCE, revised=True)
+    [alert] = timeline.store.alerts.of(STRUCTURE.name)
+    assert alert.opened_ns == (began_s + 20) * NS
+    assert timeline.told == [(alert.id, "opened", "E22", 0.4)]
 
 
 def test_each_strike_is_told_whatever_was_done_about_the_last(timeline):

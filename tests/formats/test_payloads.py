@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spanwatch import identify
 from spanwatch.config import Config, Mqtt, Sensor, Source, Structure
 from spanwatch.formats.payloads import BadMessage, Decoder, encode, encode_binary
 from spanwatch.samples import NS, Block, Scalar
+from spanwatch.streams.align import Aligner
 
 T0 = 1_798_761_600
 ACCEL = "spanwatch/bridge/A1/accel"
@@ -108,9 +110,23 @@ OPENEEW = [Source("openeew", "eew", axis=axis) for axis in "xz"]
 
 
 @pytest.mark.parametrize("body", [TRACE, {"traces": TRACE}, {"traces": [TRACE]}])
-def test_openeew_is_in_gal_and_stamps_its_last_sample(body):
-    x, z = results(decoder(*OPENEEW), "eew", {"device_t": T0 + 1, **body})
+@pytest.mark.parametrize("nested", [False, True])
+def test_openeew_is_in_gal_and_stamps_its_last_sample(body, nested):
+    message = {"device_t": T0 + 1, **body}
+    x, z = results(decoder(*OPENEEW), "eew", {"d": message} if nested else message)
     assert (gist(x), gist(z)) == ((0.968, 31.25, [1, 2]), (0.968, 31.25, [9.81, 9.8]))
+
+
+def test_openeew_with_whole_second_stamps_and_no_rate_is_one_stream(data_dir):
+    structure = Structure("bridge", 31.25, (Sensor("A1", 0, source=OPENEEW[1]),), hop_s=4)
+    eew, aligner = Decoder(Config((structure,))), Aligner(structure)
+    lines = (data_dir / "misread" / "openeew_whole_second_stamps.jsonl").read_bytes().splitlines()
+    hops = [hop for line in lines for block in results(eew, "eew", line) for hop in aligner.feed(block)]
+    samples = np.concatenate([hop.values for hop in hops[1:]])
+    assert np.isfinite(samples).all()
+    assert not aligner.dropped
+    found = [mode.frequency_hz for mode in identify(samples, 31.25).modes]
+    assert found == pytest.approx([2.1, 5.7, 11.3], rel=0.01)
 
 
 def mapped(**keys):

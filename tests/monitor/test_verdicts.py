@@ -7,6 +7,7 @@ from spanwatch.monitor.monitor import Monitor, assess
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, Impact, SensorFault, SupportDamage
+from testbed import clocks
 from testbed.commissioned import STRUCTURE, TEST_CASES, commission, in_zones
 from testbed.public import z24_verdicts
 
@@ -149,6 +150,17 @@ def test_a_swap_that_may_mirror_the_bridge_names_no_place(watch, swapped):
     [verdict] = watch(SensorFault(0, swapped[0], "swap", swapped[1]), *in_zones([0.4, 0, 0]))
     assert (verdict.state, verdict.location_m, verdict.zones) == ("damaged", None, {})
     assert ("damage", "") in told(verdict)
+
+
+def test_one_sensor_of_five_never_earns_healthy(watch):
+    dead = [SensorFault(ONSET_S, sensor, "dead") for sensor in STRUCTURE.sensor_ids[1:]]
+    verdicts = watch(*dead, *in_zones([0, 0.4, 0], ONSET_S), seconds=ONSET_S + 2000)
+    assert "healthy" not in {v.state for v in verdicts if v.time_ns > (ONSET_S + 300) * NS}
+
+
+@pytest.mark.parametrize(("seed", "offset_s", "drift_ppm"), [(0, 0.005, 0), (1, 0.2, 0), (2, 0.5, 50)])
+def test_damage_is_placed_though_the_clocks_disagree(commissioning, seed, offset_s, drift_ppm):
+    assert clocks.outcome(*commissioning, seed, offset_s, drift_ppm) == "placed rightly"
 
 
 def test_sudden_damage_does_not_wait_for_the_window(watch):

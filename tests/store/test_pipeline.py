@@ -118,12 +118,52 @@ def test_the_first_sensor_back_does_not_drag_the_others_ahead(box):
     assert not [notice for _, notice in box.notices if notice.alert.kind == "damage"]
 
 
-def test_sensors_that_send_only_null_are_silent(box):
+@pytest.mark.parametrize("lag_s", [0, 6])
+def test_sensors_that_send_only_null_are_silent(box, lag_s):
     box.receive(period(0, 100))
     heard_at = box.health.overdue_at["bridge"]
-    box.receive((at_s, Block(b.sensor, b.start_ns, b.fs, b.values * np.nan)) for at_s, b in period(100, 800))
+    nulls = ((at_s, Block(b.sensor, b.start_ns, b.fs, b.values * np.nan)) for at_s, b in period(100, 800))
+    box.receive((at_s + lag_s * (block.sensor == "A2"), block) for at_s, block in nulls)
     assert [notice.alert.finding.cause for _, notice in box.notices] == [Cause.NO_DATA]
     assert box.health.overdue_at["bridge"] == heard_at
+
+
+def test_restarts_do_not_put_off_the_alert_of_a_silence(box):
+    box.receive(period(0, 400))
+    for _ in range(4):
+        box.wait(100)
+        box.restart()
+    assert [notice.alert.finding.cause for _, notice in box.notices] == [Cause.NO_DATA]
+
+
+def test_samples_that_waited_for_a_stopped_daemon_raise_nothing(box):
+    box.receive(period(0, 400))
+    box.now_s += DAY_S
+    box.restart()
+    box.receive((box.now_s + 10, block) for _, block in period(400, 800))
+    assert seconds(box.said) == list(range(320, 801, 5))
+    assert not box.notices
+
+
+def test_a_clock_that_steps_back_has_its_overlap_counted(box):
+    box.receive(period(0, 400) + period(400, 800, -37, {"A2"}) + period(400, 800, sensors=EVERY - {"A2"}))
+    box.wait(120)
+    assert 37 / 5 <= box.dropped.total() <= 37 / 5 + 2
+
+
+def test_a_lost_sample_costs_no_verdict(box):
+    at_s, block = period(400, 405, sensors={"A3"})[0]
+    halves = [block.within(0, block.start_ns + NS), block.within(block.start_ns + NS + NS // 100, 2**62)]
+    others = [each for each in SOUND if each[1] is not block and (each[0], each[1].sensor) != (at_s, "A3")]
+    box.receive(others + [(at_s, half) for half in halves])
+    box.wait(60)
+    assert seconds(box.verdicts) == list(range(320, 801, 5))
+    assert {(verdict.state, verdict.findings) for verdict in box.verdicts} == {("healthy", ())}
+
+
+def test_a_sensor_that_returns_is_not_called_loud(box):
+    box.receive(period(0, 400, sensors=EVERY - {"A2"}) + period(400, 800))
+    assert "noise" not in {fault.kind for verdict in box.said for fault in verdict.faults}
 
 
 def test_a_strike_in_the_last_samples_before_a_silence_is_told(box):

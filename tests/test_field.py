@@ -1,0 +1,12 @@
+"""Random histories of the field. `benchmarks.field` plays a thousand others."""
+
+import pytest
+
+from testbed.field import violations
+
+FOUND_FAULTS = (1030, 1063, 1088, 2013, 2033, 2072)
+
+
+@pytest.mark.parametrize("seed", [*range(25), *FOUND_FAULTS])
+def test_no_promise_is_broken(tmp_path, seed):
+    assert violations(seed, tmp_path) == []
