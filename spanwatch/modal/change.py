@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag, lapack
 
 from spanwatch.modal.following import Setup
-from spanwatch.modal.shapes import aligned
+from spanwatch.modal.shapes import aligned, without_delays
 from spanwatch.modal.window import WindowModes
 from spanwatch.samples import Array
 
@@ -39,7 +39,7 @@ class Measurement(Change):
 def measure(observed: WindowModes, setup: Setup) -> Measurement:
     modes, tracks, count = observed.modes, observed.tracks, len(setup.frequency_hz)
     reference = np.where(observed.sensors, setup.shapes[tracks], 0)
-    shapes, influences = aligned(modes.shapes, modes.shape_influence, reference)
+    shapes, influences = aligned(*without_delays(modes, observed.sensors), reference)
     entries = np.concatenate(
         [tracks, (count + tracks[:, None] * len(setup.scale) + np.arange(len(setup.scale))).ravel()]
     )

@@ -7,6 +7,7 @@ from spanwatch.modal.results import Mode
 from spanwatch.samples import Array
 
 MAX_SKEW_S = 0.06
+DELAY_F = 3.0  # near the 5 % point of the F-test for five sensors and four modes
 # The relative errors that traffic leaves, however long the record:
 FREQUENCY_BIAS = 0.004  # times the damping ratio
 DAMPING_BIAS = 0.006
@@ -62,6 +63,30 @@ def describe(modes: Estimates) -> tuple[Mode, ...]:
         Mode(hz, hz_sd, damping, damping_sd, tuple(shape), tuple(sd))
         for (hz, hz_sd, damping, damping_sd), shape, sd in rows
     )
+
+
+def without_delays(modes: Estimates, sensors: Array) -> tuple[Array, Array]:
+    """The shapes and their influences, less the small delays between sensors that explain their phases.
+
+    A delay turns a sensor's entry in every mode by an angle proportional to the mode's frequency. The delays
+    are fitted by weighted least squares, and count if they pass an F-test.
+    """
+    shapes, omega, count = modes.shapes * sensors, modes.s.imag[:, None], np.count_nonzero(sensors)
+    if len(omega) < 2 or count < 2:
+        return modes.shapes, modes.shape_influence
+    angles = np.angle(shapes**2 * (shapes**2).sum(axis=1, keepdims=True).conj()) / 2
+    weights = np.abs(shapes) ** 2
+    totals = weights.sum(axis=1, keepdims=True)
+    angles -= (weights * angles).sum(axis=1, keepdims=True) / totals
+    shares, weights = weights / totals, weights / ((weights * angles**2).sum(axis=1, keepdims=True) + 1e-300)
+    normal = np.diag((omega**2 * weights).sum(axis=0)) - (omega**2 * weights).T @ shares
+    moments = (omega * weights * angles).sum(axis=0)
+    delays = np.linalg.lstsq(normal, moments, rcond=1e-9)[0]
+    explained = moments @ delays  # of a sum of squares that is 1 for each mode
+    if explained * (len(omega) - 1) < DELAY_F * (len(omega) - explained):
+        return modes.shapes, modes.shape_influence
+    turn = np.exp(-modes.s[:, None] * delays)
+    return modes.shapes * turn, modes.shape_influence * turn
 
 
 def clock_skews(modes: Estimates) -> Array:

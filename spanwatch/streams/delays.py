@@ -50,6 +50,8 @@ def find_delays(values: Array, frame: int, only_if_evident: bool = False) -> Del
     good = (fits > GOOD_FIT) & (coherence > COHERENT)
     if 2 * np.count_nonzero(good) <= np.count_nonzero(heard):
         return Delays(np.zeros(len(delays)), False, False)
+    phases = np.exp(turn[1] * delays)  # delays half a frame apart look alike, so the nearest is taken
+    delays = np.angle(phases * phases[good].sum().conj()) / turn[1].imag
     evident = (1 - unmoved > BETTER * (1 - fits))[good].any()
     return Delays(np.where(good, delays - np.median(delays[good]), 0), bool(evident), bool(good[heard].all()))
 

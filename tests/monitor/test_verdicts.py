@@ -163,6 +163,14 @@ def test_damage_is_placed_though_the_clocks_disagree(commissioning, seed, offset
     assert clocks.outcome(*commissioning, seed, offset_s, drift_ppm) == "placed rightly"
 
 
+@pytest.mark.parametrize("loss", [0, 0.2])
+def test_clocks_that_are_good_to_a_fraction_of_a_sample_cost_nothing(watch, loss):
+    errors_ms = zip(STRUCTURE.sensor_ids, [4.1, 3.7, 4.3, 3.8, 4.2], strict=True)  # off the grid, as is usual
+    [verdict] = watch(*(SensorFault(0, s, "skew", ms / 1000) for s, ms in errors_ms), *in_zones([0, loss, 0]))
+    assert (verdict.state, verdict.faults) == ("damaged" if loss else "healthy", ())
+    assert losses(verdict) == pytest.approx([0, loss, 0], abs=0.015)
+
+
 def test_sudden_damage_does_not_wait_for_the_window(watch):
     verdicts = watch(*in_zones([0, 0.4, 0], ONSET_S), seconds=ONSET_S + 300)
     assert told(verdicts[-1]) == {("damage", "E22")}

@@ -30,8 +30,8 @@ def test_true_clocks_are_left_alone(seed):
     assert not find_delays(stamped_late(np.zeros(5), seed), FRAME).evident
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_a_sensor_that_saw_other_vehicles_gets_no_delay(seed):
-    found = find_delays(stamped_late(np.roll([3700, 0, 0, 0, 0], seed), seed), FRAME)
-    assert found.samples == pytest.approx(np.zeros(5), abs=0.1)
+@pytest.mark.parametrize("seed", range(20))
+def test_a_sensor_that_saw_other_vehicles_gets_no_delay_and_spoils_no_other(seed):
+    found = find_delays(stamped_late(np.roll([3700, -40, 0, 0, 0], seed), seed), FRAME)
+    assert found.samples == pytest.approx(np.roll([0, -40, 0, 0, 0], seed), abs=0.1)
     assert not found.complete
