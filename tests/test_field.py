@@ -4,7 +4,7 @@ import pytest
 
 from testbed.field import violations
 
-FOUND_FAULTS = (1030, 1063, 1088, 2013, 2033, 2072, 3017)
+FOUND_FAULTS = (1030, 1063, 1088, 2013, 2033, 2072, 3017, 4134, 4169)
 
 
 @pytest.mark.parametrize("seed", [*range(25), *FOUND_FAULTS])

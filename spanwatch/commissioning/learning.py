@@ -8,11 +8,11 @@ import numpy as np
 from spanwatch.commissioning.consistency import require_consistent, require_unchanged
 from spanwatch.commissioning.healthy import SHORTEST_S, Row, first_hops, healthy_rows
 from spanwatch.config import Structure
-from spanwatch.detection.baseline import Baseline
+from spanwatch.detection.baseline import Baseline, layout_of
 from spanwatch.detection.detector import learn_normal
 from spanwatch.detection.weather import History
 from spanwatch.errors import InputError
-from spanwatch.modal.change import Layout, Measurement, measure, zeroed
+from spanwatch.modal.change import Measurement, measure, zeroed
 from spanwatch.modal.discovery import search
 from spanwatch.modal.following import Setup, Unfollowed
 from spanwatch.modal.shapes import mac
@@ -152,16 +152,15 @@ def _from_rows(structure: Structure, setup: Setup, rows: list[Row], latest_ns: i
         np.array([measurement.value for measurement in measurements]),
         np.array([row.temperatures for row in rows]),
     )
-    layout = Layout(setup.frequency_hz, setup.damping_ratio, setup.shapes)
+    sampling = _sampling(measurements, history.seconds)
+    bias_variance = np.median(np.array([measurement.bias_variance for measurement in measurements]), axis=0)
     return Baseline(
         structure.sample_rate_hz,
         structure.sensor_places,
         setup,
-        learn_normal(history, _sampling(measurements, history.seconds), layout),
+        learn_normal(history, sampling, layout_of(setup, sampling, history, bias_variance)),
         history,
-        bias_variance=np.median(
-            np.array([measurement.bias_variance for measurement in measurements]), axis=0
-        ),
+        bias_variance=bias_variance,
         levels=np.median([row.levels for row in rows], axis=0),
         peaks=_usual_peaks(rows),
     )
@@ -172,13 +171,13 @@ def _merged(old: Baseline, new: Baseline) -> Baseline:
     history = History(*map(np.concatenate, columns))
     history = history.rows(np.unique(history.time_ns, return_index=True)[1])
     share = min(new.history.seconds.sum() / history.seconds.sum(), 1)
+    sampling = share * new.normal.sampling + (1 - share) * old.normal.sampling
+    bias_variance = share * new.bias_variance + (1 - share) * old.bias_variance
     return replace(
         old,
-        normal=learn_normal(
-            history, share * new.normal.sampling + (1 - share) * old.normal.sampling, old.layout
-        ),
+        normal=learn_normal(history, sampling, layout_of(old.setup, sampling, history, bias_variance)),
         history=history,
-        bias_variance=share * new.bias_variance + (1 - share) * old.bias_variance,
+        bias_variance=bias_variance,
         levels=share * new.levels + (1 - share) * old.levels,
         peaks=np.maximum(new.peaks, old.peaks),
     )

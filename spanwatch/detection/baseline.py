@@ -34,7 +34,7 @@ class Baseline:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.setup.frequency_hz, self.setup.damping_ratio, self.setup.shapes)
+        return layout_of(self.setup, self.normal.sampling, self.history, self.bias_variance)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -84,3 +84,8 @@ class Baseline:
             dataclasses.replace(baseline, sensor_places=places), structure, keys, path, remedy
         )
         return baseline
+
+
+def layout_of(setup: Setup, sampling: Array, history: History, bias_variance: Array) -> Layout:
+    variance = sampling.diagonal() / np.median(history.seconds) + bias_variance
+    return Layout(setup.frequency_hz, setup.damping_ratio, setup.shapes, variance)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.detection.thermometry import COLD_START_C
-from spanwatch.modal.change import Change, Layout, whitener
+from spanwatch.modal.change import SLIGHT_SHIFT, Change, Layout, whitener
 from spanwatch.samples import DAY_S, NS, Array
 
 ROWS_PER_KNOT = 24
@@ -18,7 +18,6 @@ USUAL_LAG = 3  # the index in `LAGS_S` that holds until a day of data has shown 
 SHIFT_PER_C = 5e-4  # the fall to expect per degree of unseen warmth...
 SHIFT_PER_C_SD = 3.5e-4  # ...and its spread among structures
 UNSEEN_SHIFT = 0.03  # the fall that weather may bring beyond a short baseline: 6 % of stiffness
-SLIGHT_SHIFT = 0.002  # the unevenness of weather that moves the modes no more than this is within the floor
 EVEN_SHIFT = 0.023  # beyond this a shift grows no more uneven, as in deep frost
 LEAST_FALL = 0.015  # no slower fall within `FALL_S` than this is held against the structure
 FALL_S = 2 * 3600

@@ -16,6 +16,7 @@ from spanwatch.modal.window import WindowModes
 from spanwatch.samples import Array
 
 FREE = 1.0  # the variance of whatever may take any value
+SLIGHT_SHIFT = 0.002  # the unevenness of weather that moves the modes no more than this is within the floor
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,13 @@ def measure(observed: WindowModes, setup: Setup) -> Measurement:
 class Layout:
     """What a change vector's entries mean, and the changes that are never damage."""
 
-    def __init__(self, frequency_hz: Array, damping_ratio: Array, shapes: Array) -> None:
+    def __init__(
+        self, frequency_hz: Array, damping_ratio: Array, shapes: Array, variance: Array | None = None
+    ) -> None:
+        """`variance` is that of each entry in a usual window. Without it, all modes count alike."""
         self.shapes, self.modes = np.nan_to_num(shapes), len(frequency_hz)
+        scatter = np.zeros(self.modes) if variance is None else variance[: self.modes]
+        self._weights: list[float] = (1 / (scatter + SLIGHT_SHIFT**2)).tolist()
         self.size = self.modes + shapes.size
         self.uniform = (np.arange(self.size) < self.modes).astype(float)
         self.any_shift: Array = FREE * np.outer(self.uniform, self.uniform)  # frees the shared shift
@@ -91,9 +97,10 @@ class Layout:
         self.uneven: Array = np.diag(np.where(self.uniform, 0.35, 0.03) ** 2) + 0.03**2 * mixing
 
     def shift(self, value: Array) -> float:
-        """The mean change of log frequency."""
-        known = self._shifts(value)
-        return sum(known) / len(known)
+        """The mean change of log frequency, weighted so that vague modes do not dilute the sure ones."""
+        pairs = zip(value[: self.modes].tolist(), self._weights, strict=True)
+        known = [(shift * weight, weight) for shift, weight in pairs if math.isfinite(shift)]
+        return float(sum(part for part, _ in known) / sum(weight for _, weight in known))
 
     def shared_shift(self, value: Array) -> float:
         """How much of `shift` nearly all modes share. Weather moves them all; local damage spares some."""

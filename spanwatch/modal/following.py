@@ -15,6 +15,8 @@ from spanwatch.samples import Array
 
 SPARE_ORDERS = (2, 10)  # above the signal's order; the second is tried if the first misses a mode
 MAX_FREQUENCY_SD = 0.01  # as a part of the frequency: more would hide all but gross damage
+# A matrix that has lost sensors must still hold twice the model's order, or modes merge and are mistaken.
+RANK_PER_MODE = 4
 STRONG, OUTSTANDING = 1.5, 10  # times the sampling error of the Hankel matrix
 
 Found = tuple[Array, Estimates]  # which of the setup's modes, and their estimates
@@ -99,6 +101,9 @@ class Follower:
     def find(self, sums: Array, band: Band, sensors: Array, scope: object = None) -> Found | None:
         """One band's modes. Windows of one `scope` are so alike that they share a factorisation."""
         wanted, kept = self.levels == band.level, None if sensors.all() else sensors
+        rank = band.rows * min(np.count_nonzero(sensors), band.references)
+        if kept is not None and rank < RANK_PER_MODE * wanted.sum():
+            return None
         realise = partial(Realisation, sums, self._setup.mix, band, self._method, kept)
         held = self._held.get(band.level)
         realisation = realise(held.subspace if held and held.scope == scope else None)

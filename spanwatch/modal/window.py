@@ -14,6 +14,7 @@ from spanwatch.modal.sliding import SlidingBand
 from spanwatch.samples import Array
 
 OUTAGE = 1 / 16  # of a window: a sensor that spoils the hops for this long is left out, and the rest go on
+OFFSET_HOPS = 50  # over which a sensor's offset is averaged: far longer than any mode's period
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Window:
             self._bands.append(SlidingBand(band, setup.mix, hops))
         self._known = np.isfinite(setup.shapes).all(axis=0)
         sensors = len(setup.scale)
-        self._offset, self._levelled = np.zeros(sensors, np.float32), np.zeros(sensors, bool)
+        self._sums = np.zeros((OFFSET_HOPS, 2, sensors))  # a ring of each hop's sum and count
         self._patience = int(OUTAGE * hops)
         # Spoiled hops in a row. A sensor is out until it first works.
         self._spoiled = np.full(sensors, self._patience)
@@ -86,12 +87,13 @@ class Window:
         if hop != self.last + 1:
             for band in self._bands:
                 band.interrupt()
+            self._sums[:] = 0
         self.drop_before(hop - self._length + 1)
         if self.last < self.first or self.last < 0:
             self.first = hop
         self.last, slot = hop, hop % self._length
 
-        screened = screening.screen(self._centred(samples))
+        screened = screening.screen(self._centred(hop, samples))
         spoiled = screened.spoiled_share() > 0.3
         self._spoiled = (self._spoiled + 1) * spoiled
         out = ~self._known | (self._spoiled > self._patience)
@@ -197,20 +199,15 @@ class Window:
         )
         return screening.name_troubles(counts * (counts > 1e-3 * samples), samples, names)
 
-    def _centred(self, samples: Array) -> Array:
-        """Sensors × samples in units of their scale, less an offset that follows gravity and drift."""
-        values = np.subtract(samples.T, self._offset[:, None], order="C", dtype=np.float32)
-        if not self._levelled.all():
-            finite = np.isfinite(values)
-            first = (
-                np.where(finite, values, 0).sum(axis=1) / np.maximum(finite.sum(axis=1), 1) * ~self._levelled
-            )
-            values -= first[:, None]
-            self._offset, self._levelled = (
-                (self._offset + first).astype(np.float32),
-                self._levelled | finite.any(axis=1),
-            )
-        mean = values.sum(axis=1) / len(samples)
-        self._offset += 0.02 * np.where(np.isfinite(mean), mean, 0)
+    def _centred(self, hop: int, samples: Array) -> Array:
+        """Sensors × samples in units of their scale, less an offset that follows gravity and drift.
+
+        That is a moving mean, which forgets outright, so a window that is filled again rounds as before.
+        """
+        values = np.array(samples.T, np.float32, order="C")
+        finite = np.isfinite(values)
+        self._sums[hop % OFFSET_HOPS] = values.sum(axis=1, dtype=float, where=finite), finite.sum(axis=1)
+        total, count = self._sums.sum(axis=0)
+        values -= (total / np.maximum(count, 1)).astype(np.float32)[:, None]
         values /= self.setup.scale[:, None]
         return values

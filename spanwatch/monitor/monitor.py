@@ -9,6 +9,7 @@ from spanwatch.config.structure import SILENCE_S
 from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.thermometry import Thermometry
 from spanwatch.modal.sliding import PREDICTOR_HOPS
+from spanwatch.modal.window import OFFSET_HOPS
 from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment, Cause, Finding
 from spanwatch.monitor.examiner import Examiner
@@ -137,8 +138,8 @@ class Monitor:
 
 
 def refill_s(structure: Structure) -> float:
-    """A window, and before it the hops in which the predictor of the excitation settles."""
-    return structure.window_s + 3 * PREDICTOR_HOPS * structure.hop_s
+    """A window, and before it the hops in which the offsets and the excitation's predictor settle."""
+    return structure.window_s + (OFFSET_HOPS + 4 * PREDICTOR_HOPS) * structure.hop_s
 
 
 def assess(

@@ -184,8 +184,9 @@ class Pipeline:
             self._checkpoints.save(state)
 
     def _is_due(self, late: _Late, now_s: float) -> bool:
-        """Once late samples have stopped coming or have come for long, or a stream goes on where it broke."""
-        if self._watermarks.horizon_ns > self._fed_ns >= late.from_ns >= self._fed_ns - self._closing_ns:
+        """Once late samples have stopped coming or have come for long, or if going back costs little."""
+        ahead_ns = self._watermarks.horizon_ns - self._fed_ns
+        if ahead_ns > 0 and 0 <= self._fed_ns - late.from_ns <= max(ahead_ns, self._closing_ns):
             return True
         pause_s = max(LEAST_PAUSE_S, PAUSE_SHARE * (self._fed_ns - late.from_ns) / NS)
         return now_s - late.last_s > self._structure.lateness_s or now_s - late.first_s > pause_s
@@ -226,9 +227,10 @@ class Pipeline:
         verdicts = [verdict for reading in readings for verdict in self._saving(self._monitor.feed(reading))]
         verdicts += self._saving(self._monitor.advance(self._fed_ns))
         dropped = self._monitor.take_dropped()
+        if not is_replay or self._fed_ns > self._revised_from_ns:  # better to count a block twice than never
+            self._dropped += dropped
         if is_replay:
             return [replace(each, revised=True) for each in verdicts if each.time_ns > self._revised_from_ns]
-        self._dropped += dropped
         return verdicts
 
     def _saving(self, verdicts: list[Assessment]) -> list[Assessment]:

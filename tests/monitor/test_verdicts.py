@@ -152,6 +152,12 @@ def test_a_swap_that_may_mirror_the_bridge_names_no_place(watch, swapped):
     assert ("damage", "") in told(verdict)
 
 
+def test_one_sensor_of_five_is_too_few_to_tell_the_modes_apart(watch):
+    dead = [SensorFault(0, sensor, "dead") for sensor in STRUCTURE.sensor_ids if sensor != "A2"]
+    verdicts = watch(*dead, seconds=2000, traffic="dense")
+    assert {(verdict.state, len(verdict.modes)) for verdict in verdicts} == {("inconclusive", 0)}
+
+
 def test_one_sensor_of_five_never_earns_healthy(watch):
     dead = [SensorFault(ONSET_S, sensor, "dead") for sensor in STRUCTURE.sensor_ids[1:]]
     verdicts = watch(*dead, *in_zones([0, 0.4, 0], ONSET_S), seconds=ONSET_S + 2000)
