@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Event
 from typing import Self
 
-from spanwatch.alerts.alert import Notice
+from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.commissioning.files import baseline_path, model_path
 from spanwatch.config import Config, Structure
 from spanwatch.daemon.analysis import Analysis
@@ -39,10 +39,11 @@ class Box:
         self.structure, self.now_s = structure, 0.0
         self.notices: list[tuple[float, Notice]] = []  # each with the time at which it could be sent
         self.said: list[Assessment] = []  # every verdict, also those that were later replaced
+        self.closed_s: dict[int | None, float] = {}  # when people saw each alert close, by its number
         self.metrics, self._folder, self._stop = Metrics(), folder, Event()
         self.store = Store(folder, durable=False, clock=lambda: self.now_s)
         self.store.wall_clock = self.store.clock
-        self.store.route([Address("person", "person", (Notice, Assessment))])
+        self.store.route([Address("person", "person", (Notice, Assessment, Alert))])
         self.commission(baseline, model)
         self.restart()
 
@@ -103,3 +104,5 @@ class Box:
             self.store.outbox.remove(items)
             self.notices += [(self.now_s, item) for item in items.values() if isinstance(item, Notice)]
             self.said += [item for item in items.values() if isinstance(item, Assessment)]
+            alerts = [item for item in items.values() if isinstance(item, Alert)]
+            self.closed_s |= {alert.id: self.now_s for alert in alerts if not alert.is_open}

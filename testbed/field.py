@@ -196,14 +196,18 @@ def _untold_blindness(history: History, box: Box) -> Iterator[str]:
     usable = {id(block) for block in _usable(history)}
     heard_s = [at_s for at_s, reading in history.arrivals if id(reading) in usable]
     judged_s = [verdict.time_ns / NS for verdict in box.verdicts if verdict.state != "inconclusive"]
-    limits = (heard_s, 420), ([START_S, *judged_s, START_S + SECONDS], (BLIND + 1) * STRUCTURE.window_s + 60)
-    alerts = [
-        alert for alert in box.store.alerts.of(STRUCTURE.name) if alert.kind == "silence" and alert.told
-    ]
-    for times_s, longest_s in limits:
+    # The first goes by the box's clock, and the second by the samples' own, which a backlog leaves behind.
+    told = [(at_s, notice.alert.id) for at_s, notice in box.notices if notice.alert.kind == "silence"]
+    alerts = [each for each in box.store.alerts.of(STRUCTURE.name) if each.kind == "silence" and each.told]
+    by_box = [(at_s, box.closed_s.get(number, np.inf)) for at_s, number in told]
+    by_samples = [(each.opened_ns / NS, (each.closed_ns or np.inf) / NS) for each in alerts]
+    for times_s, longest_s, spells in (
+        (heard_s, 420, by_box),
+        ([START_S, *judged_s, START_S + SECONDS], (BLIND + 1) * STRUCTURE.window_s + 60, by_samples),
+    ):
         for from_s, to_s in pairwise(times_s):
-            told = any(a.opened_ns / NS <= to_s and (a.closed_ns or np.inf) / NS > from_s for a in alerts)
-            if to_s - from_s > longest_s and not told:
+            known = any(opened_s <= to_s and closed_s > from_s for opened_s, closed_s in spells)
+            if to_s - from_s > longest_s and not known:
                 yield f"blind from {from_s - START_S:.0f} to {to_s - START_S:.0f} s, and nobody was told"
 
 
