@@ -100,7 +100,7 @@ class Layout:
         """The mean change of log frequency, weighted so that vague modes do not dilute the sure ones."""
         pairs = zip(value[: self.modes].tolist(), self._weights, strict=True)
         known = [(shift * weight, weight) for shift, weight in pairs if math.isfinite(shift)]
-        return float(sum(part for part, _ in known) / sum(weight for _, weight in known))
+        return float(sum(part for part, _ in known) / sum(weight for _, weight in known)) if known else 0.0
 
     def shared_shift(self, value: Array) -> float:
         """How much of `shift` nearly all modes share. Weather moves them all; local damage spares some."""

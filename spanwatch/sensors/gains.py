@@ -9,6 +9,7 @@ from spanwatch.modal.change import Change, Layout, whitened, zeroed
 from spanwatch.samples import Array
 
 UNSURE = 0.3  # the standard deviation of a gain before anything is measured
+MOST_ERROR = 2 * UNSURE  # a larger one is for `wiring` to find, and would make a gain negative
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,11 @@ def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
     directions = rows[1:].T
     each = np.eye(directions.shape[1])
     covariance = lapack.dposv(directions.T @ directions + each / UNSURE**2, each)[1]
-    errors = covariance @ (rows[0] @ directions)
+    errors = (covariance @ (rows[0] @ directions)).clip(-MOST_ERROR, MOST_ERROR)
     seen = np.flatnonzero(measured := directions.any(axis=0))
     if len(seen) < 3:  # of two sensors, either might be the wrong one
         return Gains(np.ones(len(errors)), np.full(len(errors), UNSURE))
     middle = seen[errors[seen].argsort()[len(seen) // 2]]
     variance = covariance.diagonal() + covariance[middle, middle] - 2 * covariance[middle]
-    gains = (1 - errors[middle]) / (1 - np.minimum(np.maximum(errors, -0.6), 0.6))
+    gains = (1 - errors[middle]) / (1 - errors)
     return Gains(np.where(measured, gains, 1), np.sqrt(np.maximum(variance, 0)))

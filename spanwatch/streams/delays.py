@@ -16,6 +16,7 @@ from spanwatch.samples import Array
 
 FRAME_S = 8.0  # at least; it finds offsets up to a quarter of this
 REFERENCES = 6  # sensors that each is compared with
+FEWEST_FRAMES = 3  # that overlap by half; in fewer, any two signals seem coherent
 FINE = 16  # steps of the search in half a sample
 # On simulated beams with true clocks the fit is above the first, and a search betters the misfit by less than
 # the second. On the real Z24 no delay fits so well, and none is found.
@@ -67,11 +68,15 @@ def _phasors(values: Array, frame: int) -> tuple[Array, Array, Array]:
     lines: Array = fft.rfft(frames * np.hanning(frame).astype(np.float32))
     power: Array = np.square(np.abs(lines))
     evened: Array = 1 / np.sqrt(power.sum(axis=(0, 2)) + 1e-30)  # so that no one vehicle rules
-    lines, auto = lines * evened[:, None], np.square(evened) @ power
-    references = np.argsort(-auto.sum(axis=1))[:REFERENCES]
+    lines, power, whole = lines * evened[:, None], power * np.square(evened)[:, None], whole[..., 0]
+    references = np.argsort(-power.sum(axis=(1, 2)))[:REFERENCES]
     cross: Array = np.einsum("itf,jtf->ijf", lines, lines[references].conj()).astype(complex)
     size: Array = np.abs(cross) + 1e-30
-    coherence: Array = np.square(size) / (auto[:, None] * auto[references] + 1e-30)
+    # Each pair is compared over the frames that both have, or sensors that came back together would be
+    # tied only to each other.
+    autos: Array = (whole[references] @ power) * (whole @ power[references]).transpose(1, 0, 2)
+    shared = whole.astype(int) @ whole[references].T >= FEWEST_FRAMES
+    coherence: Array = shared[..., None] * np.square(size) / (autos + 1e-30)
     weights: Array = coherence**8 * np.sqrt(size)  # which leaves the resonances
     weights[references, np.arange(len(references))] = 0
     total: Array = weights.sum(axis=(1, 2), keepdims=True)

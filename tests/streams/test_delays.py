@@ -35,3 +35,11 @@ def test_a_sensor_that_saw_other_vehicles_gets_no_delay_and_spoils_no_other(seed
     found = find_delays(stamped_late(np.roll([3700, -40, 0, 0, 0], seed), seed), FRAME)
     assert found.samples == pytest.approx(np.roll([0, -40, 0, 0, 0], seed), abs=0.1)
     assert not found.complete
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_sensors_that_come_back_together_are_tied_to_the_others(seed):
+    samples = np.concatenate([stamped_late(np.array([3, 0, 3, 0, 3700]), seed + 10 * k) for k in range(4)])
+    samples[: 11 * FRAME, [0, 2]] = np.nan
+    found = find_delays(samples, FRAME).samples
+    assert found[:4] - found[1] == pytest.approx([3, 0, 3, 0], abs=0.15)
