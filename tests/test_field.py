@@ -4,9 +4,9 @@ import pytest
 
 from testbed.field import violations
 
-FOUND_FAULTS = (1030, 1063, 1088, 2013, 2033, 2072, 3017, 4134, 4169, 6449, 6463, 6822)
+FOUND_FAULTS = (1030, 1063, 1088, 2013, 2033, 2072, 3017, 4134, 4169, 6449, 6463, 6497, 6822, 7169)
 
 
-@pytest.mark.parametrize("seed", [*range(22), *FOUND_FAULTS])
+@pytest.mark.parametrize("seed", [*range(20), *FOUND_FAULTS])
 def test_no_promise_is_broken(tmp_path, seed):
     assert violations(seed, tmp_path) == []

@@ -26,6 +26,7 @@ from spanwatch.sensors.clocks import skewed
 from spanwatch.sensors.noise import noisy
 from spanwatch.sensors.suspicion import Suspicion
 from spanwatch.sensors.wiring import find_repair
+from spanwatch.streams.clocks import ClockCheck
 
 SHORTEST = 1 / 20  # of a window: no verdict rests on less, unless that is all there has been
 LOST_S = 300  # without half of the modes, before that raises an alert
@@ -56,6 +57,7 @@ class Examiner:
         self._steps = (
             None if structure.report_every_s else StepWatch(structure, baseline, self._window, start.lookback)
         )
+        self._clocks = ClockCheck(structure.sample_rate_hz, structure.hop_samples)
         self._events = EventWatch(structure, baseline.peaks, start.shaking)
 
     def examination(self) -> Examination:
@@ -73,6 +75,7 @@ class Examiner:
 
     def refill(self, hop: Hop, last: int) -> None:
         """Put a hop back in the window that has been examined before."""
+        self._clocks.push(hop.values)
         self._window.refill(hop.number, hop.values, last)
         self._window.drop_before(self._start.first_hop)
 
@@ -82,6 +85,7 @@ class Examiner:
     def push(self, hop: Hop) -> bool:
         """Returns whether someone must be told at once."""
         self._hops, self._offsets_s = self._hops + 1, hop.offsets_s
+        self._clocks.push(hop.values)
         self._temperatures[hop.number % len(self._temperatures)] = self._thermometry.advance(hop.end_ns)
         shaken = self._events.observe(self._window.push(hop.number, hop.values), hop.end_ns)
         if shaken or hop.resynchronised:
@@ -166,11 +170,17 @@ class Examiner:
             self._window.follow(observed)
         return seen
 
+    def _has_a_clock_stepped(self) -> bool:
+        """It is asked only if damage could be confirmed now. A burst has just had its clocks corrected."""
+        standing = self._judge.standing
+        at_stake = not standing.judged or standing.alarmed or self._window.cut_at >= 0
+        return at_stake and not (standing.damaged or self._structure.report_every_s) and self._clocks.fails()
+
     def _verdict(self, draft: Assessment, observed: WindowModes, faults: list[Fault]) -> Assessment:
         structure, window, baseline = self._structure, self._window, self._baseline
         first = not self._judge.standing.judged
         fresh_s = structure.renewal_s if first else structure.step_s
-        steady = first or self._start.lookback.suspected is None
+        steady = (first or self._start.lookback.suspected is None) and not self._has_a_clock_stepped()
         draft = replace(draft, faults=(*draft.faults, *faults), modes=observed.described())
         change = baseline.change(measure(observed, baseline.setup), observed.seconds)
         change = despite_clocks(change, observed, baseline)

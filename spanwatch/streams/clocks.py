@@ -1,5 +1,6 @@
 """Follows each sensor's clock against the others', by its offset and its drift. Times count grid samples."""
 
+from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -85,3 +86,22 @@ class Synchroniser:
     def _fitted_centre(self) -> tuple[float, Array] | None:
         offsets = self._offsets
         return (float(np.mean(offsets.times)), np.mean(offsets.delays, axis=0)) if offsets.times else None
+
+
+class ClockCheck:
+    """A clock that steps looks like damage until the synchroniser next measures. This tells at once."""
+
+    def __init__(self, fs: float, hop_samples: int) -> None:
+        self._frame = frame_length(fs)
+        self._recent: deque[Array] = deque(maxlen=-(-FRAMES * self._frame // hop_samples))
+
+    def push(self, values: Array) -> None:
+        self._recent.append(values)
+
+    def fails(self) -> bool:
+        """Whether the newest samples were aligned by clocks that are evidently wrong."""
+        values = np.concatenate(self._recent)[-FRAMES * self._frame :]
+        if len(values) < 2 * self._frame or values.shape[1] < 2:
+            return False
+        errors, evident, _ = find_delays(values, self._frame, only_if_evident=True)
+        return evident and bool(np.ptp(errors) > 2 * STEP)
