@@ -16,6 +16,8 @@ MARGIN = 0.1  # by which the best pairing must beat an exchange of two modes
 RIVAL = 1.5  # times the cost of the best match, that a spare mode must exceed (Lowe's ratio test)
 RISING = 4  # times the cost of a fall: a mode seldom rises alone, and damage must never read as a rise
 REWIRED_COST = 1.0
+# With fewer left, no shape can vouch for a mode, which then continues only the track nearest in frequency.
+FEWEST_CHANNELS = 3
 FOLLOWING = 0.2  # how far a track moves towards each new estimate
 
 
@@ -73,6 +75,9 @@ class Tracker:
         if not len(hz):
             return np.full(len(self.hz), -1)
         cost = self.costs(hz, shapes, channels)
+        if np.count_nonzero(channels) < min(FEWEST_CHANNELS, len(channels)):
+            distance = np.abs(np.log(hz / self.hz[:, None]))
+            return assign(np.where(distance > distance.min(axis=0), MAX_COST, cost))
         if cost.min(axis=1).max() < REWIRED_COST:
             return assign(cost)
         first_shapes, seen = self._first[1][:, channels], shapes[:, channels]

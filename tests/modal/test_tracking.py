@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from spanwatch.modal.following import Setup
-from spanwatch.modal.tracking import track
+from spanwatch.modal.tracking import Tracker, track
 from spanwatch.modal.window import Window
 from testbed.signals import System, simple_span
 
@@ -43,6 +43,14 @@ def test_modes_that_could_be_either_get_no_identity():
     first, second = track([(np.array([5, 5.001]), SHAPES[:2]), (np.array([5, 5.001]), mixed)])
     assert first.tolist() == [0, 1]
     assert second.tolist() == [-1, -1]
+
+
+def test_two_sensors_that_are_left_cannot_vouch_for_a_fall_onto_another_mode():
+    shapes = np.array([[1, 0.7, 0, -0.7, 1], [1, 0, -0.5, 0, 1]])
+    tracker, left = Tracker(np.array([20, 23.5]), shapes), np.arange(5) > 2
+    assert tracker.match(np.array([20.0, 20.2]), shapes, left).tolist() == [0, -1]
+    assert tracker.match(np.array([19.8, 22.5]), shapes, left).tolist() == [0, 1]
+    assert tracker.match(np.array([20.0, 20.2]), shapes, np.ones(5, bool)).tolist() == [0, 1]
 
 
 def hinge(seed):
