@@ -98,6 +98,9 @@ class Window:
         self._spoiled = (self._spoiled + 1) * spoiled
         out = ~self._known | (self._spoiled > self._patience)
         values = screened.values
+        # A sensor that is out only for its gaps may come back with a blow, in less than a hop.
+        faulty = ~self._known | out & screened.counts[:, 1:3].any(axis=1)
+        peaks: Array = np.abs(values).max(axis=1) * ~faulty
         values[out] = 0
         unusable = screened.unusable_in(~out)
         for band in self._bands:
@@ -108,7 +111,6 @@ class Window:
             np.maximum(np.vecdot(values, values) - values.sum(axis=1) ** 2 / len(samples), 1e-30)
         )
         self._level[slot] = logs - np.sort(logs)[len(logs) // 2]
-        peaks: Array = np.abs(values).max(axis=1)
         return peaks
 
     def refill(self, hop: int, samples: Array, last: int) -> None:

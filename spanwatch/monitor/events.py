@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.monitor.assessment import Assessment, Cause, Finding, Level
-from spanwatch.samples import NS, Array
+from spanwatch.samples import NS, Array, Hop
 
 STRONG = 4.0  # times the baseline's usual peak
 LEAST_PEAK = 5.0  # times a sensor's root mean square: about the largest value in a day of Gaussian noise
@@ -37,11 +37,15 @@ class EventWatch:
         self._calm_ns = round(max(CALM_S, structure.hop_s) * NS)
         self._wait_ns = round(SETTLING * structure.window_s * NS)
 
-    def observe(self, peaks: Array, time_ns: int) -> bool:
+    def observe(self, peaks: Array, hop: Hop) -> bool:
         """Whether a hop holds strong motion. One sensor among several may just have been knocked."""
-        sizes, shaking = np.sort((peaks / self._peaks)[peaks > 0]), self._shaking
-        size = float(sizes[-2:][0]) if len(sizes) else 0.0
-        if size <= STRONG:
+        sizes, shaking, time_ns = peaks / self._peaks, self._shaking, hop.end_ns
+        if sizes.max() <= STRONG:
+            return False
+        strongest = hop.values[:, sizes.argmax()]
+        moment = np.nanargmax(np.abs(strongest - np.nanmedian(strongest)))
+        witnesses = (sizes > STRONG) | (peaks > 0) & np.isfinite(hop.values[moment])
+        if (size := float(np.sort(sizes[witnesses])[-2:][0])) <= STRONG:
             return False
         event = shaking.event
         if event and time_ns - event.last_ns <= self._calm_ns and time_ns - event.began_ns <= LONGEST_S * NS:

@@ -87,7 +87,7 @@ class Examiner:
         self._hops, self._offsets_s = self._hops + 1, hop.offsets_s
         self._clocks.push(hop.values)
         self._temperatures[hop.number % len(self._temperatures)] = self._thermometry.advance(hop.end_ns)
-        shaken = self._events.observe(self._window.push(hop.number, hop.values), hop.end_ns)
+        shaken = self._events.observe(self._window.push(hop.number, hop.values), hop)
         if shaken or hop.resynchronised:
             step: int | None = self._window.last + 1
         else:
