@@ -101,7 +101,7 @@ class Follower:
     def find(self, sums: Array, band: Band, sensors: Array, scope: object = None) -> Found | None:
         """One band's modes. Windows of one `scope` are so alike that they share a factorisation."""
         wanted, kept = self.levels == band.level, None if sensors.all() else sensors
-        rank = band.rows * min(np.count_nonzero(sensors), band.references)
+        rank = band.rows * min(int(sensors.sum()), band.references)
         if kept is not None and rank < RANK_PER_MODE * wanted.sum():
             return None
         realise = partial(Realisation, sums, self._setup.mix, band, self._method, kept)
