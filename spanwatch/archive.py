@@ -12,7 +12,7 @@ import numpy as np
 from spanwatch.errors import InputError
 from spanwatch.files import replacing
 
-FORMAT = 2
+FORMAT = 3
 RENAMED_IN_2 = {
     "doubt": "bias_variance",
     "roughness": "approximation_error",
@@ -36,12 +36,13 @@ def encode(value: object) -> bytes:
 
 def decode[T](data: bytes, kind: type[T], source: object) -> T:
     try:
-        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            if (found := int(arrays["format"])) > FORMAT:
+        with np.load(io.BytesIO(data), allow_pickle=False) as file:
+            if (found := int(file["format"])) > FORMAT:
                 raise InputError(
                     f"{source} has format {found}, and this release reads {FORMAT}: upgrade Spanwatch"
                 )
-            content = _upgraded(msgspec.json.decode(arrays["content"].tobytes(), type=dict), found)
+            content, arrays = msgspec.json.decode(file["content"].tobytes(), type=dict), dict(file)
+            content = _upgraded(content, arrays, found)
             return msgspec.convert(content, kind, str_keys=True, dec_hook=lambda _, name: arrays[name])
     except InputError:
         raise
@@ -49,9 +50,19 @@ def decode[T](data: bytes, kind: type[T], source: object) -> T:
         raise InputError(f"{source} is damaged, or is no {kind.__name__.lower()}: {error}") from error
 
 
-def _upgraded(content: dict[str, Any], version: int) -> dict[str, Any]:
+def _upgraded(content: dict[str, Any], arrays: dict[str, Any], version: int) -> dict[str, Any]:
     """The content of an older file, as the present format has it. The file itself is left as it is."""
-    return {RENAMED_IN_2.get(key, key): value for key, value in content.items()} if version < 2 else content
+    if version < 2:
+        content = {RENAMED_IN_2.get(key, key): value for key, value in content.items()}
+    if version < 3 and "history" in content:
+        # A baseline knew only the mean of its thermometers, and had tails for two looks at all entries.
+        history, normal = content["history"], content["normal"]
+        curve, lag = normal["environment"]["by_temperature"], normal["environment"]["lag"]
+        normal["environment"]["gauges"] = [{"thermometers": [0], "lag": lag, "curve": curve}] if curve else []
+        history["thermometers"] = ["the thermometer"] if curve else []
+        arrays[history["temperatures"]] = arrays[history["temperatures"]][:, None][:, : bool(curve)]
+        arrays[normal["tails"]] = np.tile(arrays[normal["tails"]], (2, 1))[..., None]
+    return content
 
 
 def save(value: object, path: Path) -> None:

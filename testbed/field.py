@@ -10,11 +10,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from spanwatch.config import EXAMPLES, load_config
-from spanwatch.monitor.assessment import Cause
+from spanwatch.monitor.assessment import CHANGES, LOSSES, Cause
 from spanwatch.monitor.examiner import BLIND, Examiner
-from spanwatch.samples import NS, Block, Reading
+from spanwatch.samples import DAY_S, NS, Block, Reading, Scalar
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.simulator.events import Damage, Event, Impact, SensorFault
+from spanwatch.simulator.events import Damage, Event, Impact, Queue, SensorFault
 from spanwatch.simulator.publisher import split
 from spanwatch.simulator.weather import Weather
 from spanwatch.streams.watermarks import UPLOAD_PAUSE_S
@@ -29,6 +29,26 @@ SECONDS, PACKET_S, START_S = 2600, 10, START_NS // NS + 86_400
 ORDERS = ("in turn", "newest first", "shuffled", "together", "live first")
 STRIKE_N_S = 100_000
 EDGE = 40  # samples around a gap or a step of a clock, which cannot be interpolated
+MISREADINGS = {
+    "fails": lambda _: -127.0,
+    "sticks": lambda _: 0.0,
+    "reads high": lambda celsius: celsius + 15,
+    "reads low": lambda celsius: celsius - 15,
+}
+
+
+class Season(Weather):
+    """The baseline's climate, some days on."""
+
+    def __init__(self, days: int) -> None:
+        super().__init__(0)
+        self.days = days
+
+    def air_c(self, time_s: float) -> float:
+        return super().air_c(time_s + self.days * DAY_S)
+
+    def deck_c(self, time_s: float) -> float:
+        return super().deck_c(time_s + self.days * DAY_S)
 
 
 @dataclass
@@ -37,6 +57,7 @@ class History:
     events: list[Event] = field(default_factory=list)
     arrivals: list[Arrival] = field(default_factory=list)
     restarts_s: list[float] = field(default_factory=list)
+    misreads: bool = False  # whether the thermometer fails
 
 
 def uploaded(
@@ -89,12 +110,25 @@ def draw(seed: int) -> History:
     for _ in range(rng.poisson(0.4)):
         step_s = rng.choice([0.004, 0.05, 0.4, 37]) * rng.choice([-1, 1])
         events.append(SensorFault(20 * rng.integers(SECONDS // 20), str(rng.choice(ids)), "skew", step_s))
-    bridge = Bridge(STRUCTURE, "dense", weather=Weather(0), events=events)
+    outdoors = np.random.default_rng([seed, 15])
+    for _ in range(outdoors.poisson(0.3)):
+        from_m, to_m = sorted(outdoors.choice(STRUCTURE.supports_m, 2, replace=False).tolist())
+        kg_per_m = round(outdoors.uniform(0.01, 0.08) * STRUCTURE.beam.mass_kg_per_m)
+        at_s, seconds = (20 * outdoors.integers(5, (110, 45))).tolist()
+        events.append(Queue(at_s, from_m, to_m, kg_per_m, seconds))
+    weather = Season(int(outdoors.integers(365)) * (outdoors.random() < 0.6))
+    story.append(f"the weather of {weather.days} days later")
+    bridge = Bridge(STRUCTURE, "dense", weather=weather, events=events)
     stream = bridge.stream(SECONDS, start_ns=START_S * NS, seed=seed + 100)
     arrivals = [
         (round(at_s - _clock_error_s(events, reading)), reading)
         for at_s, reading in on_time(reading for _, reading in split(stream.readings(), PACKET_S))
     ]
+    if outdoors.random() < 0.3:
+        how, from_s = str(outdoors.choice(list(MISREADINGS))), START_S + int(outdoors.uniform(0, SECONDS))
+        history.misreads = True
+        story.append(f"the thermometer {how} from {from_s - START_S}")
+        arrivals = [(at_s, _misread(r, how) if at_s >= from_s else r) for at_s, r in arrivals]
     for _ in range(rng.poisson(0.3)):
         sensors, from_s, to_s = spell("null", 1500)
         arrivals = [
@@ -121,6 +155,12 @@ def _clock_error_s(events: list[Event], reading: Reading) -> float:
     elapsed_s = reading.time_ns / NS - START_S
     own = [event for event in events if isinstance(event, SensorFault) and event.sensor == reading.sensor]
     return sum(fault.clock_error_s(elapsed_s) for fault in own if fault.at_s <= elapsed_s + 0.5)
+
+
+def _misread(reading: Reading, how: str) -> Reading:
+    if reading.quantity != "temperature":
+        return reading
+    return Scalar(reading.sensor, reading.quantity, reading.time_ns, MISREADINGS[how](reading.value))
 
 
 def _null(block: Block) -> Block:
@@ -163,9 +203,11 @@ def _wrong_verdicts(history: History, box: Box) -> Iterator[str]:
         v for v in box.said if v.state == "healthy" and v.time_ns / NS > damaged_s + STRUCTURE.window_s
     ]:
         yield f"healthy with 40 % lost at {late[0].time_ns // NS - START_S} s, {len(late)} times"
+    has_cause = history.misreads or any(isinstance(event, Queue) for event in history.events)
     for _, notice in box.notices:
         alert = notice.alert
-        if alert.kind in ("damage", "stiffness") and alert.opened_ns / NS < damaged_s:
+        cause = alert.finding.cause
+        if (cause in LOSSES or (cause in CHANGES and not has_cause)) and alert.opened_ns / NS < damaged_s:
             yield f"false alert at {alert.opened_ns // NS - START_S} s: {alert.finding.summary}"
     if failed := [notice for _, notice in box.notices if notice.alert.finding.cause == Cause.ANALYSIS_FAILED]:
         yield failed[0].alert.finding.summary
@@ -198,7 +240,11 @@ def _untold_blindness(history: History, box: Box) -> Iterator[str]:
     judged_s = [verdict.time_ns / NS for verdict in box.verdicts if verdict.state != "inconclusive"]
     # The first goes by the box's clock, and the second by the samples' own, which a backlog leaves behind.
     told = [(at_s, notice.alert.id) for at_s, notice in box.notices if notice.alert.kind == "silence"]
-    alerts = [each for each in box.store.alerts.of(STRUCTURE.name) if each.kind == "silence" and each.told]
+    alerts = [
+        each
+        for each in box.store.alerts.of(STRUCTURE.name)
+        if each.told and (each.kind == "silence" or each.finding.cause in CHANGES)
+    ]
     by_box = [(at_s, box.closed_s.get(number, np.inf)) for at_s, number in told]
     by_samples = [(each.opened_ns / NS, (each.closed_ns or np.inf) / NS) for each in alerts]
     for times_s, longest_s, spells in (

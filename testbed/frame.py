@@ -29,7 +29,7 @@ def frequency_gaps(drawn, table):
             model = model_of(structure)
             condition = Bridge(structure, events=PATTERNS[row["damage_pattern"]]).condition(model, 0, 0)
             published = [float(row[f"f{i}"]) for i in range(1, 13)]
-            gaps[len(model.mass), row["damage_pattern"]] = np.abs(
+            gaps[int(row["model_dof"]), row["damage_pattern"]] = np.abs(
                 model.modes(condition, 12)[0] - published
             ).max()
     return gaps

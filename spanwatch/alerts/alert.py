@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from spanwatch.monitor.assessment import Assessment, Cause, Finding
+from spanwatch.monitor.assessment import CHANGES, Assessment, Cause, Finding
 
 # Degrees of one trouble, the mildest first. They share an alert, and a step beyond what was told is news.
 SENSOR_DEGREES = Cause.SENSOR_FAULT, Cause.SENSOR_DEAD
@@ -14,6 +14,7 @@ FILE_DEGREES = Cause.SPARE_IN_USE, Cause.ONLY_IN_MEMORY, Cause.MODEL_UNUSABLE, C
 SELF_CLEARING = {
     *SENSOR_DEGREES,
     *FILE_DEGREES,
+    *CHANGES,
     Cause.NO_DATA,
     Cause.MODES_LOST,
     Cause.NO_VERDICT,

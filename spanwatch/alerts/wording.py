@@ -10,11 +10,15 @@ HEADLINES = {
     Cause.DAMAGE: "damage",
     Cause.SUPPORT_DAMAGE: "damage",
     Cause.UNIFORM_LOSS: "change of stiffness",
+    Cause.ADDED_MASS: "added mass",
+    Cause.STIFFENING: "stiffening",
+    Cause.UNEXPLAINED: "unexplained change",
     Cause.STRONG_MOTION: "strong event",
     Cause.AFTER_MOTION: "before and after a strong event",
     Cause.SENSOR_FAULT: "sensor fault",
     Cause.SENSOR_DEAD: "sensor fault",
     Cause.SENSOR_RENAMED: "new name",
+    Cause.SENSORS_CHANGED: "a change of sensors",
     Cause.NO_DATA: "not being watched",
     Cause.MODES_LOST: "not being watched",
     Cause.NO_VERDICT: "no verdict",
@@ -55,6 +59,8 @@ def verdict(assessment: Assessment) -> str:
     """The assessment on one line."""
     parts = [assessment.state + (f" ({assessment.reason})" if assessment.reason else "")]
     parts += [f"{zone} {percent(loss.loss)} ({interval(loss)})" for zone, loss in assessment.zones.items()]
+    if assessment.sized_by == "scan":
+        parts.append("sized by the scan")
     if assessment.location_m is not None:
         parts.append(f"likeliest at {assessment.location_m:.1f} m")
     if assessment.advice:

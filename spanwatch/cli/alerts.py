@@ -1,15 +1,12 @@
 """`spanwatch alerts`"""
 
 import argparse
-import getpass
-import os
 import re
-from contextlib import suppress
 from operator import attrgetter
 
 from spanwatch.alerts.alert import Alert
 from spanwatch.alerts.wording import alert_text, step_text
-from spanwatch.cli.common import chosen, print_json
+from spanwatch.cli.common import chosen, login, print_json
 from spanwatch.errors import InputError
 from spanwatch.report.documents import alert_document, step_document
 from spanwatch.samples import DAY_S
@@ -56,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _act(args: argparse.Namespace, ledger: Ledger) -> Alert:
-    reason, by = (args.reason or "").strip() or None, args.by or _login()
+    reason, by = (args.reason or "").strip() or None, args.by or login()
     if args.action == "close":
         if args.id is None or reason is None:
             raise InputError('say which alert and why: spanwatch alerts close ID --reason "inspected, ..."')
@@ -70,12 +67,6 @@ def _act(args: argparse.Namespace, ledger: Ledger) -> Alert:
     if alert := ledger.get(args.id):
         return alert
     raise InputError(f"there is no alert {args.id}; `spanwatch alerts --all` lists them")
-
-
-def _login() -> str | None:
-    with suppress(OSError):
-        return os.environ.get("SUDO_USER") or getpass.getuser()
-    return None
 
 
 def _seconds(text: str) -> float:

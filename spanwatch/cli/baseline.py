@@ -7,21 +7,23 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from spanwatch.cli.common import parse_time, print_json, selected
+from spanwatch.cli.common import login, parse_time, print_json, selected
 from spanwatch.cli.progress import with_progress
 from spanwatch.cli.recording import add_read_arguments, read_options
 from spanwatch.commissioning.adoption import adopt_baseline
+from spanwatch.commissioning.choosing import MIN_PRESENCE, Choice
 from spanwatch.commissioning.files import baseline_path
-from spanwatch.commissioning.learning import MIN_PRESENCE, Choice, learn_baseline
+from spanwatch.commissioning.learning import learn_baseline
+from spanwatch.commissioning.past import learn_stored
 from spanwatch.commissioning.quality import baseline_quality
+from spanwatch.commissioning.review import Period, Review
 from spanwatch.config import Config, Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
 from spanwatch.modal.following import Unfollowed
-from spanwatch.samples import DAY_S, Stream
-from spanwatch.store.store import Store
-from spanwatch.wording import duration, percent
+from spanwatch.samples import DAY_S
+from spanwatch.wording import clock_time, duration, listed, percent
 
 _WHY_LEFT_OUT = {
     Unfollowed.UNCERTAIN: "it is uncertain, and may be a peak of the load",
@@ -40,20 +42,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     by_frequency: dict[str, Any] = {"nargs": "+", "type": float, "metavar": "HZ", "default": ()}
     parser.add_argument("--modes", help="follow only these; default: every clear mode", **by_frequency)
     parser.add_argument("--without", help="do not follow these modes", **by_frequency)
+    parser.add_argument(
+        "--relearn", nargs="+", default=(), metavar="SENSOR", help="with --extend: those replaced"
+    )
+    parser.add_argument(
+        "--accept", action="store_true", help="the data is healthy, whatever the detector says"
+    )
+    parser.add_argument(
+        "--exclude",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("FROM", "TO"),
+        help="leave this period out",
+    )
+    parser.add_argument("--reason", help="for --accept or --exclude; the baseline keeps it")
 
 
 def run(args: argparse.Namespace) -> None:
     config, structure = selected(args)
-    path = baseline_path(config, structure)
+    path, review = baseline_path(config, structure), _review(args)
     if args.extend and not path.exists():
         raise InputError(f"{structure.name} has no baseline to extend: leave out --extend")
     if args.extend and (args.modes or args.without):
         raise InputError("--extend keeps the baseline's modes: to choose others, make a new baseline")
-    sources = [with_progress(stream) for stream in _sources(args, config, structure)]
+    if args.relearn and not args.extend:
+        raise InputError("a new baseline learns every sensor: use --relearn with --extend")
     with threadpool_limits(1):
-        extending = Baseline.load(path, structure) if args.extend else None
-        baseline = learn_baseline(structure, sources, extending, Choice(args.modes, args.without))
-    adopt_baseline(config, structure, baseline, timed=all(stream.timed for stream in sources))
+        baseline, timed = _learn(
+            args, config, structure, Baseline.load(path, structure) if args.extend else None, review
+        )
+    adopt_baseline(config, structure, baseline, timed, review.accept)
     quality = baseline_quality(structure, baseline)
     if args.json:
         print_json({"structure": structure.name} | quality)
@@ -61,19 +80,39 @@ def run(args: argparse.Namespace) -> None:
         _print(quality, structure)
 
 
-def _sources(args: argparse.Namespace, config: Config, structure: Structure) -> list[Stream]:
+def _review(args: argparse.Namespace) -> Review:
+    if bool(args.accept or args.exclude) != bool((args.reason or "").strip()):
+        raise InputError("--accept and --exclude need --reason, which says why, and it needs one of them")
+    excluded = [
+        _period(start, end, "the first time of --exclude must be earlier than the second")
+        for start, end in args.exclude
+    ]
+    return Review(args.accept, excluded, args.reason or "", login() or "someone", time.time_ns())
+
+
+def _period(start: str, end: str | None, disorder: str) -> Period:
+    start_ns, end_ns = parse_time(start), parse_time(end) if end else time.time_ns()
+    if start_ns >= end_ns:
+        raise InputError(disorder)
+    return start_ns, end_ns
+
+
+def _learn(
+    args: argparse.Namespace, config: Config, structure: Structure, extending: Baseline | None, review: Review
+) -> tuple[Baseline, bool]:
+    """And whether its data had timestamps."""
+    choice = Choice(args.modes, args.without, args.relearn)
     if args.files and (args.start or args.end):
         raise InputError("give recordings or a stored period, not both")
     if args.files:
-        return streams(args.files, structure, read_options(args))
-    if not args.start:
-        raise InputError(
-            "give healthy recordings, or a period that the daemon has stored with --from and --to"
-        )
-    start_ns, end_ns = parse_time(args.start), parse_time(args.end) if args.end else time.time_ns()
-    if start_ns >= end_ns:
-        raise InputError("--from must be earlier than --to")
-    return [Store(config.state_dir).stream(structure.name, start_ns, end_ns)]
+        sources = [with_progress(stream) for stream in streams(args.files, structure, read_options(args))]
+        return learn_baseline(structure, sources, extending, choice, review), all(s.timed for s in sources)
+    if args.start:
+        period = _period(args.start, args.end, "--from must be earlier than --to")
+        return learn_stored(config, structure, period, extending, choice, review, with_progress), True
+    if extending and review.exclude and not (review.accept or args.relearn):
+        return review.concluded(extending, None), True
+    raise InputError("give healthy recordings, or a period that the daemon has stored with --from and --to")
 
 
 def _print(quality: dict[str, Any], structure: Structure) -> None:
@@ -91,11 +130,20 @@ def _print(quality: dict[str, Any], structure: Structure) -> None:
             "A change in such a mode goes unseen. To follow it anyway, list all that you want with --modes."
         )
     for sensor in quality["unused_sensors"]:
-        print(f"Sensor {sensor} gave no usable signal, and will not be used until there is a new baseline.")
+        why = (
+            "shows none of the modes, only noise,"
+            if sensor in quality["useless_sensors"]
+            else "gave no signal"
+        )
+        print(f"Sensor {sensor} {why} and is not used. Once it is mended, use --extend --relearn {sensor}.")
+    for each in quality["decisions"]:
+        period = f"{clock_time(each['from_ns'])} to {clock_time(each['to_ns'])}"
+        print(f"{period} was {each['action']} by {each['by']}: {each['reason']}")
     if len(quality["modes"]) < 2:
         print("With one mode, local damage cannot be told from temperature and sensor gains.")
     if quality["temperature_c"] is not None:
-        print("Temperatures seen: {:.0f} to {:.0f} °C.".format(*quality["temperature_c"]))
+        print("Temperatures seen: {:.0f} to {:.0f} °C".format(*quality["temperature_c"]), end="")
+        print(f", by {listed(quality['thermometers'])}.")
     blind, sudden = percent(quality["blind_uniform_loss"]), percent(quality["blind_uniform_fall"])
     print(
         f"Blind band without thermometers: a loss of up to {blind} of the stiffness everywhere alike passes "

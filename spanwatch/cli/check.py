@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from spanwatch.cli.common import chosen, print_json
 from spanwatch.commissioning import listening
-from spanwatch.commissioning.custody import has_had_baseline
+from spanwatch.commissioning.custody import has_had_baseline, sensor_changes
 from spanwatch.commissioning.files import baseline_path, load_commissioning, model_path
 from spanwatch.config import Config, InfluxDB, Structure
 from spanwatch.errors import InputError
@@ -138,4 +138,5 @@ def _commissioning(config: Config, structure: Structure) -> str:
         raise InputError("its model does not fit its baseline or config; run `spanwatch train` again")
     if not baseline:
         return "no baseline yet, so it reports modes alone"
-    return "it has a baseline" + (" and a model" if model else ", but no model to place damage")
+    has = "it has a baseline" + (" and a model" if model else ", but no model to place damage")
+    return "; ".join([has, *(change.summary for change in sensor_changes(structure, baseline))])

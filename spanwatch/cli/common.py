@@ -1,6 +1,8 @@
 """What several commands share."""
 
 import argparse
+import getpass
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -80,3 +82,9 @@ def until_stopped() -> Iterator[None]:
 
 def _names(config: Config) -> str:
     return ", ".join(structure.name for structure in config.structures)
+
+
+def login() -> str | None:
+    with suppress(OSError):
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    return None

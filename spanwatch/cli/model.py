@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 from spanwatch.cli.common import print_json, selected
 from spanwatch.commissioning.comparison import model_comparison
 from spanwatch.commissioning.files import baseline_path
-from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
+from spanwatch.structures.calibration import fit_text
 
 COLUMNS = {  # the key, and the heading
     "frequency_hz": "model, Hz",
@@ -32,14 +32,14 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print_json(document)
     else:
-        _print(document, structure)
+        _print(document)
 
 
-def _print(document: dict[str, Any], structure: Structure) -> None:
+def _print(document: dict[str, Any]) -> None:
     columns = {
         key: heading for key, heading in COLUMNS.items() if any(key in mode for mode in document["modes"])
     }
-    print("  ".join(["mode", *columns.values(), *(f"{sensor:>6}" for sensor in structure.sensor_ids)]))
+    print("  ".join(["mode", *columns.values(), *(f"{sensor:>6}" for sensor in document["sensors"])]))
     for number, mode in enumerate(document["modes"], 1):
         cells = [
             (f"{mode[key]:.4f}" if key in mode else "-").rjust(len(heading))
@@ -50,5 +50,7 @@ def _print(document: dict[str, Any], structure: Structure) -> None:
         print(f"Calibrated {name}: {value:.3g}")
     for hz in document.get("unpaired_hz", ()):
         print(f"The model lacks the measured mode at {hz:.4f} Hz, which serves detection only.")
+    if "misfit" in document:
+        print(fit_text(document["misfit"]))
     if "refused" in document:
         print(f"Not calibrated, as {document['refused']}.")

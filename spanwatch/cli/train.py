@@ -16,6 +16,7 @@ from spanwatch.fleet import Cluster, train_fleet
 from spanwatch.models.classes import CLASSES
 from spanwatch.models.model import Model
 from spanwatch.models.sensitivity import BLIND_LOSS, BLIND_M, Limit, blind_spots, limits_by_kind
+from spanwatch.structures.calibration import POOR_MISFIT, fit_text
 from spanwatch.structures.cases import Cases
 from spanwatch.wording import percent
 
@@ -82,13 +83,14 @@ def _cases(args: argparse.Namespace, structure: Structure, baseline: Baseline) -
         raise InputError("a symmetric model is mirrored by itself: use --mirror with --modes or --recordings")
     else:
         return None
-    return cases.with_mirror_images(structure, baseline) if args.mirror else cases
+    return cases.with_mirror_images(baseline.narrowed(structure), baseline) if args.mirror else cases
 
 
 def _document(model: Model, singles: list[Limit], supports: list[Limit], deck: bool) -> dict[str, Any]:
     return {
         "mirrored": model.physics.mirrored,
         "misfit": model.physics.pairing.misfit,
+        "poor_fit": model.physics.pairing.misfit > POOR_MISFIT,
         "fold_errors": model.fold_errors,
         "held_out_error": model.held_out_error,
         "classifier": vars(model.adviser.classifier.architecture) | vars(model.adviser.held_out),
@@ -102,8 +104,7 @@ def _print_networks(structure: Structure, baseline: Baseline, model: Model) -> N
     physics, score = model.physics, model.adviser.held_out
     print(
         f"Trained {structure.name} on {len(physics.pairing.measured)} of {baseline.layout.modes} modes, "
-        f"{'with' if physics.mirrored else 'without'} mirroring. "
-        f"The model's misfit is {percent(physics.pairing.misfit)}."
+        f"{'with' if physics.mirrored else 'without'} mirroring. " + fit_text(physics.pairing.misfit)
     )
     print(
         f"Error in a zone's loss, on scenarios held out: {percent(model.held_out_error)} (root mean square)."

@@ -4,10 +4,12 @@ import logging
 import shutil
 import time
 
+from spanwatch.commissioning.consistency import OVERRULE
 from spanwatch.commissioning.files import baseline_path, model_path
 from spanwatch.config import Config, Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
+from spanwatch.monitor.assessment import LOSSES
 from spanwatch.samples import NS
 from spanwatch.store.store import Store
 from spanwatch.wording import clock_time, listed
@@ -15,10 +17,13 @@ from spanwatch.wording import clock_time, listed
 log = logging.getLogger(__name__)
 
 
-def adopt_baseline(config: Config, structure: Structure, baseline: Baseline, timed: bool) -> None:
+def adopt_baseline(
+    config: Config, structure: Structure, baseline: Baseline, timed: bool, accepted: bool = False
+) -> None:
     """Save it, unless its data may hold known damage. What it replaces is kept in the folder `earlier`."""
     with Store(config.state_dir) as store:
-        _require_no_damage(store, structure, baseline, timed)
+        if not accepted:
+            _require_no_damage(store, structure, baseline, timed)
         _warn_of_former_sensors(store, structure, baseline)
     for old in (baseline_path(config, structure), model_path(config, structure)):
         if old.exists():
@@ -32,10 +37,11 @@ def _require_no_damage(store: Store, structure: Structure, baseline: Baseline, t
     """Data without timestamps could be from any time, so any open alert stands against it."""
     for alert in store.alerts.of(structure.name):
         during = not timed or alert.opened_ns <= baseline.history.time_ns.max() + structure.window_s * NS
-        if alert.kind in ("damage", "stiffness") and alert.closed_ns is None and during:
+        if alert.finding.cause in LOSSES and alert.closed_ns is None and during:
             raise InputError(
                 f"damage alert {alert.id} has been open since {clock_time(alert.opened_ns)}, so this "
-                "data may not be healthy. Choose an earlier period, or close it with `spanwatch alerts`"
+                "data may not be healthy. Choose an earlier period, or close it with `spanwatch alerts`. "
+                + OVERRULE
             )
 
 

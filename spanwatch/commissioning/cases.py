@@ -20,6 +20,7 @@ WINDOWS_PER_RECORD = 16  # more would overlap too much to add anything
 
 def read_modes(path: Path, structure: Structure, baseline: Baseline) -> Cases:
     """A row for each mode of each case."""
+    structure = baseline.narrowed(structure)
     table, losses = _read(path, structure, "case", ["frequency_hz", *structure.sensor_ids])
     hz, shapes = table["frequency_hz"].to_numpy(), table[list(structure.sensor_ids)].to_numpy()
     if (hz <= 0).any():
@@ -36,6 +37,7 @@ def read_modes(path: Path, structure: Structure, baseline: Baseline) -> Cases:
 
 def read_recordings(path: Path, structure: Structure, baseline: Baseline) -> Cases:
     """A row for each file, which is named relative to the table."""
+    structure = baseline.narrowed(structure)
     table, losses = _read(path, structure, "file", [])
     windows = [_windows(path.parent / name, structure, baseline) for name in table["file"]]
     return from_records(list(zip(losses, windows, strict=True)), baseline)

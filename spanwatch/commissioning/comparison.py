@@ -18,6 +18,7 @@ FEWEST_LISTED = 4  # modes, even if they lie above half the sample rate
 
 def model_comparison(structure: Structure, baseline: Baseline | None) -> dict[str, Any]:
     """The document that `spanwatch model --json` prints."""
+    structure = baseline.narrowed(structure) if baseline else structure
     drawn = _modes(structure, None)
     modes: list[dict[str, Any]] = [
         {"frequency_hz": hz, "frequency_sd_hz": 0.0, "damping_ratio": None, "shape": _unit(shape)}
@@ -29,7 +30,7 @@ def model_comparison(structure: Structure, baseline: Baseline | None) -> dict[st
         for i, mode in enumerate(modes)
         if i < FEWEST_LISTED or mode["frequency_hz"] < structure.sample_rate_hz / 2 or "measured_hz" in mode
     ]
-    return {"structure": structure.name, **notes, "modes": listed}
+    return {"structure": structure.name, "sensors": structure.sensor_ids, **notes, "modes": listed}
 
 
 def _modes(structure: Structure, condition: Array | None) -> Modes:

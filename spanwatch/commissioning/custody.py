@@ -10,6 +10,7 @@ from spanwatch.alerts.wording import alert_numbers
 from spanwatch.commissioning.files import BASELINE, baseline_path, model_path
 from spanwatch.config import Config, Structure
 from spanwatch.detection.baseline import Baseline
+from spanwatch.detection.roster import Roster
 from spanwatch.errors import InputError
 from spanwatch.files import replacing
 from spanwatch.models.model import Model
@@ -80,14 +81,21 @@ def abandoned(config: Config, store: Store) -> list[Finding]:
     return findings
 
 
-def renamings(structure: Structure, baseline: Baseline) -> list[Finding]:
-    """The sensors that the baseline knows by other names."""
-    return [
-        Finding(
-            Cause.SENSOR_RENAMED, new.id, "warning", f"sensor {new.id} is taken for the baseline's {old.id}"
-        )
-        for old, new in zip(baseline.sensor_places, structure.sensors, strict=True)
-        if old.id != new.id
+def sensor_changes(structure: Structure, baseline: Baseline) -> list[Finding]:
+    """The sensors in which the config differs from the baseline."""
+    roster = Roster(baseline.sensor_places, structure)
+    findings = [
+        Finding(Cause.SENSOR_RENAMED, new, "warning", f"sensor {new} is taken for the baseline's {old}")
+        for old, new in roster.renamed.items()
+    ]
+    changed = dict.fromkeys(roster.gone, "has left the config, and the others go on without it")
+    for sensor in roster.others:
+        if sensor not in baseline.useless:
+            what = "has moved" if sensor.id in roster.gone else "is new"
+            changed[sensor.id] = f"{what}, and is not used until the baseline is extended"
+    return findings + [
+        Finding(Cause.SENSORS_CHANGED, name, "warning", f"sensor {name} {what}")
+        for name, what in changed.items()
     ]
 
 

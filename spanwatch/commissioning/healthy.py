@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.config import Structure
-from spanwatch.detection.thermometry import Thermometry
+from spanwatch.detection.thermometry import Thermometry, by_name
 from spanwatch.modal.discovery import new_window
 from spanwatch.modal.following import Setup
-from spanwatch.modal.window import WindowModes
+from spanwatch.modal.window import WindowModes, mean_of_most
 from spanwatch.samples import Array, Hop, Stream
 from spanwatch.streams.align import aligned
 
@@ -24,7 +24,7 @@ class Row:
     time_ns: int
     timed: bool
     observed: WindowModes
-    temperatures: Array
+    temperatures: dict[str, Array]  # 2 × lags, by thermometer
     levels: Array
     peaks: Array
 
@@ -42,7 +42,7 @@ def first_hops(structure: Structure, streams: Iterable[Stream], seconds: float) 
 def healthy_rows(structure: Structure, setup: Setup, stream: Stream, row_hops: int) -> Iterator[Row]:
     """A short window, before a gap or at the end, counts if it is not too short."""
     window, thermometry = new_window(structure, setup), Thermometry()
-    temperatures: list[Array] = []
+    temperatures: list[dict[str, Array]] = []
     peaks: list[Array] = []
     first = end_ns = 0
 
@@ -50,7 +50,10 @@ def healthy_rows(structure: Structure, setup: Setup, stream: Stream, row_hops: i
         enough = window.seconds >= min(row_hops * structure.hop_s / 2, SHORTEST_S)
         if enough and (observed := window.identify()):
             window.follow(observed)
-            mean = np.mean(temperatures, axis=0)
+            names = list(thermometry.thermometers)
+            mean = dict(
+                zip(names, mean_of_most(np.array([by_name(hop, names) for hop in temperatures])), strict=True)
+            )
             yield Row(
                 stream.source, end_ns, stream.timed, observed, mean, window.levels(), np.max(peaks, axis=0)
             )
@@ -68,5 +71,6 @@ def healthy_rows(structure: Structure, setup: Setup, stream: Stream, row_hops: i
         peaks.append(window.push(item.number, item.values))
         if item.resynchronised:
             window.drop_before(window.last + 1)
-        temperatures.append(thermometry.advance(end_ns))
+        thermometry.advance(end_ns)
+        temperatures.append(thermometry.lagged())
     yield from close()

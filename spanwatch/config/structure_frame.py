@@ -52,6 +52,8 @@ class Member(Repeated, frozen=True):
 class Restraint(Repeated, frozen=True):
     at_m: Point
     holds: tuple[Freedom, ...] = ("x", "y", "z", "rx", "ry", "rz")
+    vertical_n_per_m: Positive | None = None  # makes a spring of what holds z
+    rotational_n_m_per_rad: NonNegative = 0.0  # about y, where that is not held
 
 
 class Floor(Table, frozen=True):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from spanwatch.alerts.alert import Notice
 from spanwatch.alerts.notification import notification
-from spanwatch.commissioning.custody import Custody, InForce, has_had_baseline, renamings
+from spanwatch.commissioning.custody import Custody, InForce, has_had_baseline, sensor_changes
 from spanwatch.config import Config, Structure
 from spanwatch.models.device import chosen_gpu
 from spanwatch.monitor.assessment import Assessment, Cause, Finding, Reason
@@ -103,7 +103,7 @@ class Watch:
         self._adopt(in_force := self._custody.load(self._had_baseline))
         baseline, model = in_force.baseline, in_force.model
         self._had_baseline |= baseline is not None
-        self._unannounced = renamings(self._structure, baseline) if baseline else []
+        self._unannounced = sensor_changes(self._structure, baseline) if baseline else []
         self._pipeline.commission(baseline, model and model.on(self._gpu))
         loaded = "baseline and model" if model else "baseline" if baseline else "no baseline"
         log.info("%s: loaded %s", self._name, loaded)

@@ -1,24 +1,38 @@
 """A structure's healthy state."""
 
-import dataclasses
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-from msgspec.structs import replace
 
 from spanwatch import archive
 from spanwatch.config import Sensor, Structure
 from spanwatch.detection.detector import Normal
-from spanwatch.detection.weather import History
+from spanwatch.detection.history import History
+from spanwatch.detection.roster import Roster
+from spanwatch.errors import InputError
 from spanwatch.modal.change import Change, Layout, Measurement
 from spanwatch.modal.following import Setup
 from spanwatch.samples import Array
+from spanwatch.wording import listed
 
-LEARNING_DAYS = 14
+LEAST_BIAS = 0.05  # of the bound on a bias: one that never varies does not show in the scatter
 PRIOR_GROUPS = 10  # the baseline's sampling error counts as this many groups beside a window's own
+
+
+@dataclass(frozen=True)
+class Decision:
+    """An engineer's word on a period, which holds against the detector's."""
+
+    action: Literal["accepted", "excluded"]
+    from_ns: int
+    to_ns: int
+    reason: str
+    by: str
+    made_ns: int
 
 
 @dataclass(frozen=True)
@@ -31,15 +45,23 @@ class Baseline:
     bias_variance: Array  # that of a usual window; see `Change`
     levels: Array  # see `Window.levels`
     peaks: Array  # each sensor's largest swing, in multiples of its scale
+    useless: tuple[Sensor, ...] = ()  # those that showed none of the modes, and are not among the others
+    decisions: tuple[Decision, ...] = ()
 
     @cached_property
     def layout(self) -> Layout:
-        return layout_of(self.setup, self.normal.sampling, self.history, self.bias_variance)
+        return layout_of(self.setup, self.normal.sampling, self.history)
 
     @cached_property
     def fingerprint(self) -> str:
         parts = self.setup.frequency_hz, self.setup.shapes, self.normal.sampling, self.history.values
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:12]
+
+    @cached_property
+    def _bias_shown(self) -> Array:
+        """By entry, the part of the bound on its bias that the baseline bore out. The usual bias is learned."""
+        scatter = self.usual_error(float(np.median(self.history.seconds))).diagonal()
+        return np.asarray(np.clip(scatter / (self.bias_variance + 1e-30), LEAST_BIAS, 1))
 
     def change(self, measurement: Measurement, seconds: float) -> Change:
         """A window has too few groups to know its own error, so it borrows some from the baseline."""
@@ -50,11 +72,12 @@ class Baseline:
         worse = np.sqrt(np.maximum(np.append(ratios[:modes], by_shape) / 2, 1))
         borrowed = PRIOR_GROUPS / (PRIOR_GROUPS + measurement.groups)
         covariance = (1 - borrowed) * own + borrowed * usual * np.outer(worse, worse)
-        # Once the baseline has seen the structure vary, the usual bias is part of what it has learned.
-        learned = 1 - 1 / (1 + self.normal.environment.days / LEARNING_DAYS)
-        usual_bias = self.bias_variance
-        bias = np.maximum(measurement.bias_variance - learned * usual_bias, (1 - learned) * usual_bias)
+        bias = self._bias_shown * np.maximum(measurement.bias_variance - self.bias_variance, 0)
         return Change(measurement.value, covariance * (1 + 8 / measurement.groups**2), bias_variance=bias)
+
+    def narrowed(self, structure: Structure) -> Structure:
+        """With the sensors that the baseline has learned, in its order."""
+        return Roster(self.sensor_places, structure).structure
 
     def window_seconds(self, structure: Structure) -> float:
         """How much data a usual window holds."""
@@ -62,8 +85,7 @@ class Baseline:
 
     def usual_error(self, seconds: float) -> Array:
         """The covariance of a healthy window's residual, in the weather that the baseline has seen."""
-        environment = self.normal.environment
-        spreads = (environment.by_temperature or environment.by_shift).spreads
+        spreads = self.normal.environment.best_curve.spreads
         return self.normal.sampling / seconds + np.mean(spreads, axis=0)  # type: ignore[no-any-return]
 
     def save(self, path: Path) -> None:
@@ -72,20 +94,16 @@ class Baseline:
     @staticmethod
     def load(path: Path, structure: Structure) -> Baseline:
         baseline = archive.load(path, Baseline)
-        # A sensor may have a new name, but no name may have moved to another place.
-        pairs = zip(baseline.sensor_places, structure.sensor_places, strict=False)
-        known = {sensor.id for sensor in baseline.sensor_places}
-        renamed = {old.id: new.id for old, new in pairs if new.id not in known}
-        places = tuple(
-            replace(sensor, id=renamed.get(sensor.id, sensor.id)) for sensor in baseline.sensor_places
-        )
-        keys, remedy = ("sample_rate_hz", "sensor_places"), "run `spanwatch baseline` again"
-        archive.require_same(
-            dataclasses.replace(baseline, sensor_places=places), structure, keys, path, remedy
-        )
+        remedy, roster = "run `spanwatch baseline` again", Roster(baseline.sensor_places, structure)
+        archive.require_same(baseline, structure, ("sample_rate_hz",), path, remedy)
+        if 2 * len(roster.gone) >= len(baseline.sensor_places):
+            gone = listed(roster.gone)
+            raise InputError(f"{path} needs sensor {gone} where they were, which the config lacks: {remedy}")
         return baseline
 
 
-def layout_of(setup: Setup, sampling: Array, history: History, bias_variance: Array) -> Layout:
-    variance = sampling.diagonal() / np.median(history.seconds) + bias_variance
+def layout_of(setup: Setup, sampling: Array, history: History) -> Layout:
+    """An entry is as sure as its sampling error and its steps from window to window allow."""
+    steps = np.ma.masked_invalid(np.diff(history.values, axis=0))
+    variance = np.maximum(sampling.diagonal() / np.median(history.seconds), np.ma.filled(np.square(steps).mean(axis=0) / 2, 0))
     return Layout(setup.frequency_hz, setup.damping_ratio, setup.shapes, variance)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwatch.detection.baseline import Baseline
-from spanwatch.detection.detector import Scorer
+from spanwatch.detection.scoring import Scorer
 from spanwatch.modal.change import Change
 from spanwatch.samples import Array
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
-from spanwatch.detection.detector import Scorer
+from spanwatch.detection.scoring import Scorer
 from spanwatch.modal.change import Change, measure
 from spanwatch.modal.window import Window, WindowModes
 

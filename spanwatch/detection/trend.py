@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spanwatch.detection.detector import RELEASE, Detector, learn_normal
+from spanwatch.detection.detector import RELEASE, Detector
+from spanwatch.detection.history import History
+from spanwatch.detection.normal import learn_normal
 from spanwatch.detection.thermometry import Thermometry
-from spanwatch.detection.weather import History
 from spanwatch.errors import InputError
 from spanwatch.modal.change import Change, Layout
 from spanwatch.samples import NS, Array, Scalar
@@ -45,7 +46,7 @@ def trend(
 
     row_s, reference = float(np.median(np.diff(time_ns))) / NS, np.nanmedian(frequencies[:learn], axis=0)
     values = np.log(frequencies / reference)
-    history = History(time_ns, np.full(count, row_s), values, _lagged(temperatures, time_ns))
+    history = History.of(time_ns.tolist(), np.full(count, row_s), values, _lagged(temperatures, time_ns))
     measured = np.isfinite(values).any(axis=1)
     steps = [np.abs(np.diff(column[np.isfinite(column)])) for column in values[:learn].T]
     noise = np.diag([(np.median(step) / 0.6745) ** 2 / 2 for step in steps])  # from row to row, robustly
@@ -56,16 +57,17 @@ def trend(
     score, alert = 0.0, False
     for i in range(count):
         if measured[i]:
-            earlier = score
-            score = detector.update(Change(values[i], noise), history.temperatures[i], row_s, alert).total
+            earlier, drivers = score, normal.environment.drivers(history.temperatures[i])
+            score = detector.update(Change(values[i], noise), drivers, row_s, alert).total
             alert = score > RELEASE if alert else min(earlier, score) > 1
         yield Row(i + 1, score, alert)
 
 
-def _lagged(temperatures: Array, time_ns: Array) -> Array:
+def _lagged(temperatures: Array, time_ns: Array) -> list[dict[str, Array]]:
     thermometry, rows = Thermometry(), []
     for at_ns, readings in zip(time_ns.tolist(), temperatures.tolist(), strict=True):
         for column, celsius in enumerate(readings):
             thermometry.add(Scalar(str(column), "temperature", at_ns, celsius))
-        rows.append(thermometry.advance(at_ns))
-    return np.array(rows)
+        thermometry.advance(at_ns)
+        rows.append(thermometry.lagged())
+    return rows

@@ -17,6 +17,8 @@ from spanwatch.samples import Array
 
 FREE = 1.0  # the variance of whatever may take any value
 SLIGHT_SHIFT = 0.002  # the unevenness of weather that moves the modes no more than this is within the floor
+FEWEST_TESTED = 6  # entries, in the smallest subset that is tested by itself
+HIDDEN_TIMES = 10  # a delay spoils a mode of thrice the frequency by about this many times the variance
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ def measure(observed: WindowModes, setup: Setup) -> Measurement:
     # clock. Its shape is unsure by as much, and its frequency by that part of its bandwidth.
     unreal = (shapes.imag**2 - 3 * (influences.imag**2).sum(axis=0)) @ observed.sensors
     unreal = np.maximum(unreal, 0)
-    unreal += np.sort(unreal)[len(unreal) * 2 // 3] * (len(unreal) > 3)  # what spoils many modes spares none
+    # What spoils many modes, as a wrong clock does, spoils the others by more than they show.
+    many = np.sort(unreal)[len(unreal) * 2 // 3] * (len(unreal) > 3)
+    unreal += np.minimum(many, HIDDEN_TIMES * (shapes.imag**2 @ observed.sensors))
     by_mode = (modes.s.real / np.abs(modes.s)) ** 2 * unreal / (reference**2).sum(axis=1)
     by_sensor = np.outer(unreal, np.ones(len(setup.scale)))
     return Measurement(
@@ -79,6 +83,9 @@ class Layout:
         scatter = np.zeros(self.modes) if variance is None else variance[: self.modes]
         self._weights: list[float] = (1 / (scatter + SLIGHT_SHIFT**2)).tolist()
         self.size = self.modes + shapes.size
+        self.surest_first = np.arange(self.size) if variance is None else np.argsort(variance, kind="stable")
+        doubling = FEWEST_TESTED * 2 ** np.arange(self.size.bit_length())
+        self.subsets = np.append(doubling[2 * doubling <= self.size], self.size)  # their sizes
         self.uniform = (np.arange(self.size) < self.modes).astype(float)
         self.any_shift: Array = FREE * np.outer(self.uniform, self.uniform)  # frees the shared shift
         mode, sensor = np.divmod(np.arange(shapes.size), max(shapes.shape[1], 1))
@@ -93,14 +100,19 @@ class Layout:
         # and a trace of uneven stiffness mixes the shapes of neighbouring modes.
         by_entry = np.concatenate([np.maximum(0.02 * damping_ratio, 2.5e-4), np.full(shapes.size, 5e-4)])
         self.floor: Array = np.diag(by_entry**2) + 5e-4**2 * mixing
+        self.reshaping: Array = np.diag(1 - self.uniform) + mixing  # of shapes that may each change by 1
         # Weather never moves all modes quite alike: this, times the square of the shift they share.
-        self.uneven: Array = np.diag(np.where(self.uniform, 0.35, 0.03) ** 2) + 0.03**2 * mixing
+        self.uneven: Array = 0.35**2 * np.diag(self.uniform) + 0.03**2 * self.reshaping
 
     def shift(self, value: Array) -> float:
         """The mean change of log frequency, weighted so that vague modes do not dilute the sure ones."""
         pairs = zip(value[: self.modes].tolist(), self._weights, strict=True)
         known = [(shift * weight, weight) for shift, weight in pairs if math.isfinite(shift)]
         return float(sum(part for part, _ in known) / sum(weight for _, weight in known)) if known else 0.0
+
+    def shift_variance(self, covariance: Array) -> float:
+        weights = np.array(self._weights) / sum(self._weights)
+        return float(weights @ covariance[: self.modes, : self.modes] @ weights)
 
     def shared_shift(self, value: Array) -> float:
         """How much of `shift` nearly all modes share. Weather moves them all; local damage spares some."""

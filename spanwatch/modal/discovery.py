@@ -1,6 +1,7 @@
 """Chooses which modes of a structure to follow, from a first stretch of its data."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from spanwatch.modal.survey import Survey
 from spanwatch.modal.window import Window
 from spanwatch.samples import Array, Hop
 
+SHOWN = 5  # standard deviations from zero, at which a sensor surely shows a mode
+
+
+class Found(NamedTuple):
+    setup: Setup
+    doubts: Array  # whether each mode is in doubt
+    useless: Array  # whether each sensor has a signal that holds none of the modes
+
 
 def new_window(structure: Structure, setup: Setup) -> Window:
     if structure.report_every_s:
@@ -24,14 +33,14 @@ def new_window(structure: Structure, setup: Setup) -> Window:
 
 def discover(structure: Structure, hops: Sequence[Hop]) -> Setup | None:
     """Every clear mode; None if there is none."""
-    if (found := search(structure, hops)) is None:
-        return None
-    setup, doubts = found
-    return setup.without(doubts, Unfollowed.UNCERTAIN) if not doubts.all() else None
+    found = search(structure, hops)
+    return (
+        found.setup.without(found.doubts, Unfollowed.UNCERTAIN) if found and not found.doubts.all() else None
+    )
 
 
-def search(structure: Structure, hops: Sequence[Hop]) -> tuple[Setup, Array] | None:
-    """Every mode, and whether each is in doubt; None if there is none."""
+def search(structure: Structure, hops: Sequence[Hop]) -> Found | None:
+    """Every mode; None if there is none."""
     if sum(len(hop.values) for hop in hops) < MIN_SAMPLES:
         return None
     survey = Survey((hop.values for hop in hops), structure.sample_rate_hz, structure.sensor_ids)
@@ -50,7 +59,9 @@ def search(structure: Structure, hops: Sequence[Hop]) -> tuple[Setup, Array] | N
         tuple(_grown_band(survey, mode) for mode in modes),
     )
     vague = [mode.frequency_sd_hz > MAX_FREQUENCY_SD * mode.frequency_hz for mode in modes]
-    return setup, np.logical_or(vague, [mode.uncertain is not None for mode in modes])
+    shown = np.any([np.abs(mode.shape) > SHOWN * np.array(mode.shape_sd) for mode in modes], axis=0)
+    doubts = np.logical_or(vague, [mode.uncertain is not None for mode in modes])
+    return Found(setup, doubts, survey.used & ~shown & shown.any())
 
 
 def _grown_band(survey: Survey, mode: IdentifiedMode) -> tuple[int, int] | None:

@@ -179,9 +179,8 @@ class Window:
         return WindowModes(tracks, modes.scaled(self.setup.scale), sensors, float(seconds))
 
     def mean(self, by_hop: Array) -> Array:
-        """The mean over the window of what is kept by hop number, in a ring of its length."""
-        mean: Array = by_hop[self.filled].mean(axis=0)
-        return mean
+        """Over the window, of what is kept by hop number in a ring. NaN where most hops have that."""
+        return mean_of_most(by_hop[self.filled])
 
     def levels(self) -> Array:
         """Each sensor's usual root mean square against the others', as a logarithm."""
@@ -213,3 +212,10 @@ class Window:
         values -= (total / np.maximum(count, 1)).astype(np.float32)[:, None]
         values /= self.setup.scale[:, None]
         return values
+
+
+def mean_of_most(rows: Array) -> Array:
+    """The mean of each column's numbers, or NaN where it has fewer of those than of NaN."""
+    known = np.isfinite(rows)
+    count = known.sum(axis=0)
+    return np.asarray(rows.sum(axis=0, where=known) / np.where(2 * count > len(rows), count, np.nan))

@@ -1,34 +1,45 @@
 """Where and how much: the network's answer, checked against the structural model and the rest of the deck."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
 from scipy.optimize import lsq_linear
-from scipy.special import chdtri
 
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.weather import Expectation
 from spanwatch.modal.change import Change, whitened, whitener, zeroed
+from spanwatch.models.fit import Yardstick
 from spanwatch.models.model import Model
-from spanwatch.models.scan import Explanation
+from spanwatch.models.scan import Explanation, Fits
 from spanwatch.samples import Array
 from spanwatch.sensors.gains import relative_gains
 from spanwatch.structures.scenarios import TRAINED_FLOOR
 
 EXTRA_ZONE = 8.0  # the χ² that each further damaged zone must explain
-TRUSTED_FLOOR = 0.5  # the part of the detector's floor that counts when explanations are compared
 SATURATED = 0.7  # the network has seen few greater losses, so it cannot size those
+VAGUE = 0.5  # of a loss: the half-width beyond which the network has hardly sized it
 UNSURE = 0.3  # the standard deviation of a zone's loss before anything is measured
+
+
+class Source(StrEnum):
+    """What has sized the zones' losses."""
+
+    NETWORK = "network"
+    SCAN = "scan"
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     losses: Array | None = None  # by zone; None where the zones do not explain the change
     half_widths: Array | None = None
+    source: Source = Source.NETWORK
     location_m: float | None = None
-    elsewhere: Explanation | None = None  # what explains the change where the zones do not
+    single: Explanation | None = None  # the one damage or load that explains the change, if one does
+    least_severity: float = 0.0  # see `Sizing`
     change: Array | None = None  # what the explanation predicts
+    imprecision: Array | float = 0.0  # and the covariance of its error
     probabilities: Array | None = None  # the classifier's
 
 
@@ -42,22 +53,33 @@ class Locator:
         self._floor = TRAINED_FLOOR * self._layout.floor
         self._model_error = 0.02 + 2 * self._misfit
 
-    def diagnose(self, change: Change, expectation: Expectation, changed: bool) -> Diagnosis:
-        """The costly checks run only if the structure has `changed`."""
-        layout, value, error = self._layout, change.value, change.covariance + expectation.learned
-        losses = np.zeros(len(self._zones))
-        for _ in range(3 if changed else 1):
-            predicted = self._change(losses) if losses.any() else np.zeros(layout.size)
-            losses, variance, cleaned = self._estimate(value, error, losses, predicted)
-        probabilities = self.model.adviser.probabilities(cleaned)
+    def diagnose(
+        self, change: Change, expectation: Expectation, changed: bool, loads: bool = True
+    ) -> Diagnosis:
+        """The costly checks run only if the structure has `changed`. They consider `loads` if told to."""
+        value, error = change.value, change.covariance + expectation.learned
+        losses, predicted = np.zeros(len(self._zones)), np.zeros(len(value))
         if not changed:
-            half_widths = self.model.half_widths(losses, variance)
-            return Diagnosis(losses, half_widths, change=losses @ self._slopes, probabilities=probabilities)
-        variance += (2 * self._misfit * losses * (1 - losses)) ** 2
-        half_widths = self.model.half_widths(losses, variance)
-        checked = self._checked(value, change.covariance + expectation.spread, losses, half_widths)
-        half_widths = np.maximum(half_widths, (1 - SATURATED) * (losses > SATURATED))
-        return replace(checked, half_widths=half_widths, probabilities=probabilities)
+            losses, variance, cleaned = self._estimate(value, error, losses, predicted)
+            half_widths, chances = (
+                self.model.half_widths(losses, variance),
+                self.model.adviser.probabilities(cleaned),
+            )
+            return Diagnosis(losses, half_widths, change=losses @ self._slopes, probabilities=chances)
+        noise = change.covariance + expectation.spread
+        stick = Yardstick.of(value, noise, self._layout, self._entries, self._model_error)
+        fits = Fits(self.model.scan, stick.value, stick.whiten)
+        single = fits.best(loads)
+        # The filter is linear. It starts from a single damage that fits, or closes in on its own answer.
+        alone = stick.accepts(single.misfit) and single.shares.any() and single.misfit < stick.plausible / 2
+        for turn in range(1 if alone else 3):
+            predicted = single.change if alone else self._change(losses) if turn else predicted
+            losses, variance, cleaned = self._estimate(value, error, losses, predicted)
+        half_widths = self.model.half_widths(losses, variance + self._model_variance(losses))
+        checked = self._checked(stick, losses, half_widths, fits, single)
+        return replace(
+            checked, imprecision=stick.imprecision, probabilities=self.model.adviser.probabilities(cleaned)
+        )
 
     def advise(self, change: Change, expectation: Expectation) -> Diagnosis:
         """Where no shape can be trusted, the frequencies still tell the class."""
@@ -93,47 +115,54 @@ class Locator:
         least = 1 / (np.square(whitened(noise, known, slopes)).sum(axis=1) + UNSURE**-2)
         return losses, np.maximum(variance, least * ((losses < 0.01) | (least > 0.1**2))), cleaned
 
-    def _checked(self, value: Array, error: Array, losses: Array, half_widths: Array) -> Diagnosis:
+    def _checked(
+        self, stick: Yardstick, losses: Array, half_widths: Array, fits: Fits, single: Explanation
+    ) -> Diagnosis:
+        """The network's answer, if the model bears it out and it is sharp enough; or else the scan's."""
         claimed = losses > np.maximum(half_widths, 0.01)
-        predicted, known = self._change(losses * claimed), zeroed(value)
-        layout = self._layout
-        noise = error + TRUSTED_FLOOR * layout.floor + self._imprecision(value)
-        whiten = whitener(
-            noise + layout.any_shift + layout.harmless(value), np.isfinite(value) & self._entries
+        predicted, site, most = self._change(losses * claimed), single.site, int(np.argmax(losses * claimed))
+        in_zones, worst = (
+            self._zones_misfit(stick, predicted, losses, half_widths, claimed),
+            self._zones[most],
         )
-        misfit = whiten @ (known - predicted)
-        if claimed.any():  # the network may be off by its own interval without being wrong
-            slopes = whiten @ (self._slopes[claimed] / (1 - 0.9 * losses[claimed, None]) ** 2).T
+        within = single.shares[most] > 0 and worst.from_m <= site.x_m <= worst.to_m
+        network = Diagnosis(losses, np.maximum(half_widths, (1 - SATURATED) * (losses > SATURATED)))
+        scanned = self._scanned(fits, single) if stick.accepts(single.misfit) else Diagnosis()
+        # Where one stretch explains the change, the network must blame only zones that it touches.
+        agrees = scanned.single and claimed.any() and within and single.shares[claimed].all()
+        vague = scanned.half_widths is not None and half_widths[most] > max(
+            VAGUE * losses[most], scanned.half_widths[most]
+        )
+
+        better = in_zones + EXTRA_ZONE * (claimed.sum() - 1) < single.misfit + 3
+        if claimed.any() and better and in_zones < min(stick.plausible, stick.unexplained - EXTRA_ZONE):
+            location_m = site.x_m if within else (worst.from_m + worst.to_m) / 2
+            return scanned if agrees and vague else replace(network, location_m=location_m, change=predicted)
+        if agrees and not vague:
+            return replace(scanned, losses=losses, half_widths=network.half_widths, source=Source.NETWORK)
+        return scanned
+
+    def _scanned(self, fits: Fits, single: Explanation) -> Diagnosis:
+        location_m = single.site.x_m if single.site.is_loss else None
+        found = Diagnosis(location_m=location_m, single=single, change=single.change, source=Source.SCAN)
+        if not (single.shares.any() and self.model.scan.losses.size):
+            return found
+        sizing = fits.sizing()
+        half_widths = 1.96 * np.sqrt(sizing.variance + self._model_variance(sizing.losses))
+        return replace(
+            found, losses=sizing.losses, half_widths=half_widths, least_severity=sizing.least_severity
+        )
+
+    def _zones_misfit(
+        self, stick: Yardstick, predicted: Array, losses: Array, half_widths: Array, claimed: Array
+    ) -> float:
+        """The χ² of the network's losses, each spread over its zone. Each may be off by its own interval."""
+        misfit = stick.whiten @ (stick.value - predicted)
+        if claimed.any():
+            slopes = stick.whiten @ (self._slopes[claimed] / (1 - 0.9 * losses[claimed, None]) ** 2).T
             room = 2 * half_widths[claimed] + 0.1 * losses[claimed]
             misfit = lsq_linear(slopes, misfit, (-room, room), method="bvls").fun
-        in_zones = float(misfit @ misfit)
-        single = self.model.scan.explain(known, whiten)
-        nothing, plausible = float(np.square(whiten @ known).sum()), 2 * chdtri(len(whiten), 0.001)
+        return float(misfit @ misfit)
 
-        site, most = single.site, int(np.argmax(losses * claimed))
-        worst = self._zones[most]
-        within = single.shares[most] > 0 and worst.from_m <= site.x_m <= worst.to_m
-        alone = single.misfit < max(plausible, 0.2 * nothing) and single.misfit < 0.6 * nothing
-        better = in_zones + EXTRA_ZONE * (claimed.sum() - 1) < single.misfit + 3
-        if claimed.any() and better and in_zones < min(plausible, nothing - EXTRA_ZONE):
-            return Diagnosis(
-                losses, half_widths, site.x_m if within else (worst.from_m + worst.to_m) / 2, None, predicted
-            )
-        if not alone:
-            return Diagnosis()
-        # One stretch explains it. The network's answer stands if it blames only zones which that touches.
-        stands = claimed.any() and within and single.shares[claimed].all()
-        return Diagnosis(
-            losses if stands else None, half_widths, site.x_m, None if stands else single, single.change
-        )
-
-    def _imprecision(self, value: Array) -> Array:
-        """The model predicts any change only to within a part of its size."""
-        layout, modes = self._layout, self._layout.modes
-        whiten = whitener(layout.floor + layout.harmless(value) + layout.any_shift, np.isfinite(value))
-        local = layout.floor @ (whiten @ zeroed(value) @ whiten)
-        sizes = np.square(local[modes:]).reshape(layout.shapes.shape).mean(axis=1)
-        by_entry = np.append(
-            np.full(modes, np.square(local[:modes]).mean()), np.repeat(sizes, layout.shapes.shape[1])
-        )
-        return np.diag(self._model_error**2 * by_entry)
+    def _model_variance(self, losses: Array) -> Array:
+        return np.square(2 * self._misfit * losses * (1 - losses))

@@ -9,7 +9,6 @@ from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.detector import Detector
 from spanwatch.detection.power import SURE
-from spanwatch.detection.thermometry import LAGS_S
 from spanwatch.modal.change import Change
 from spanwatch.models.model import Model
 from spanwatch.models.scan import SEVERITIES, Scan
@@ -38,35 +37,40 @@ def limits_by_kind(
 ) -> tuple[list[Limit], list[Limit], bool]:
     """Those of single parts, those of supports, and whether the parts lie in a row along a deck."""
     limits = detection_limits(structure, baseline, model.scan)
-    supports = [limit for limit in limits if limit.site.is_support]
+    supports: dict[tuple[str, str], Limit] = {}
+    for limit in limits[model.scan.singles :]:  # of the ways in which a support may fail, the first is whole
+        supports.setdefault((limit.site.kind, limit.site.name), limit)
     return (
         limits[: model.scan.singles],
-        supports,
+        list(supports.values()),
         structure.beam is not None and model.physics.surface is None,
     )
 
 
 def detection_limits(structure: Structure, baseline: Baseline, scan: Scan) -> list[Limit]:
-    """For one window, in the baseline's average weather."""
+    """Of single parts and of supports, for one window in the baseline's average weather."""
     environment, layout = baseline.normal.environment, baseline.layout
     detector = Detector(
         baseline.normal, layout, structure.renewal_s, structure.false_alarms_per_year, scan.signatures
     )
-    temperatures, usual = np.full((2, len(LAGS_S)), np.nan), environment.by_shift.at(0)[0]
-    if curve := environment.by_temperature:
-        temperatures[0], temperatures[1] = np.nanmedian(baseline.history.temperatures[:, 0], axis=0), 0
-        usual = curve.at(temperatures[0, environment.lag])[0]
+    drivers, usual = np.full((len(environment.gauges), 3), np.nan), environment.by_shift.value(0)
+    for gauge in environment.gauges[:1]:
+        celsius = np.nanmedian(
+            baseline.history.temperatures[:, gauge.thermometers, 0, gauge.lag].mean(axis=1)
+        )
+        drivers[0], usual = (celsius, 0, celsius), gauge.curve.value(celsius)
     usual[layout.modes :][np.isnan(baseline.setup.shapes).ravel()] = np.nan
 
     def score(damage: Array) -> float:
         change = Change(usual + damage, baseline.normal.sampling / baseline.window_seconds(structure))
-        expectation = environment.expect(change, layout, temperatures)
+        expectation = environment.expect(change, layout, drivers)
         now = Change(expectation.residual, change.covariance)
-        local, _, freedom = detector.score(now, expectation.spread)
-        return max(local, detector.aimed(now, expectation.spread, freedom))
+        return detector.window_score(now, expectation.spread)[0]
 
     limits = []
-    for site, path in zip(scan.sites, scan.changes, strict=True):
+    for i, (site, path) in enumerate(zip(scan.sites, scan.changes, strict=True)):
+        if i >= scan.singles and not site.is_support:
+            continue
         sizes = [0.0]
         while sizes[-1] < np.sqrt(SURE) and len(sizes) < len(path):
             sizes.append(np.sqrt(max(score(path[len(sizes)]), 0)))

@@ -25,6 +25,9 @@ class Cause(StrEnum):
     DAMAGE = "damage"  # in the deck or a member, or in no known place
     SUPPORT_DAMAGE = "support damage"
     UNIFORM_LOSS = "stiffness"
+    ADDED_MASS = "added mass"  # or a fall of all frequencies that may be no more than that
+    STIFFENING = "stiffening"
+    UNEXPLAINED = "unexplained change"
     STRONG_MOTION = "strong motion"
     AFTER_MOTION = "after strong motion"
     SENSOR_FAULT = "sensor"
@@ -38,6 +41,7 @@ class Cause(StrEnum):
     BASELINE_UNUSABLE = "baseline unusable"
     ANALYSIS_FAILED = "analysis failed"
     SENSOR_RENAMED = "sensor renamed"
+    SENSORS_CHANGED = "sensors changed"
     SAMPLES_LOST = "samples lost"
     DISK_FULL = "disk full"
     RETENTION_SHORT = "retention short"
@@ -49,18 +53,24 @@ class Cause(StrEnum):
     RECIPIENT_REMOVED = "recipient removed"
 
 
-# Users see causes in five families. Those that are not listed are trouble with the monitoring: `silence`.
-Kind = Literal["damage", "stiffness", "event", "sensor", "silence"]
+# Users see causes in six families. Those that are not listed are trouble with the monitoring: `silence`.
+Kind = Literal["damage", "stiffness", "change", "event", "sensor", "silence"]
 KINDS: dict[Cause, Kind] = {
     Cause.DAMAGE: "damage",
     Cause.SUPPORT_DAMAGE: "damage",
     Cause.UNIFORM_LOSS: "stiffness",
+    Cause.ADDED_MASS: "stiffness",
+    Cause.STIFFENING: "change",
+    Cause.UNEXPLAINED: "change",
     Cause.STRONG_MOTION: "event",
     Cause.AFTER_MOTION: "event",
     Cause.SENSOR_FAULT: "sensor",
     Cause.SENSOR_DEAD: "sensor",
     Cause.SENSOR_RENAMED: "sensor",
+    Cause.SENSORS_CHANGED: "sensor",
 }
+LOSSES = Cause.DAMAGE, Cause.SUPPORT_DAMAGE, Cause.UNIFORM_LOSS
+CHANGES = Cause.ADDED_MASS, Cause.STIFFENING, Cause.UNEXPLAINED  # that are not known to be damage
 
 
 class Reason(StrEnum):
@@ -74,7 +84,9 @@ class Reason(StrEnum):
     WEAK_TEST = "a critical loss could go unseen: too little data, or too few modes or sensors"
     UNCONFIRMED = "the modes have just changed, and more data is awaited"
     UNTESTABLE = "too few sensors or modes to tell local damage from the weather"
-    UNSEEN_WEATHER = "unseen weather: no damage shows, but the structure is stiffer than it has been"
+    UNSEEN_WEATHER = (
+        "unseen weather: no damage shows, but the structure is stiffer than it has been, as in frost"
+    )
     ANALYSIS_FAILED = "the analysis failed"
     BASELINE_UNUSABLE = "the baseline cannot be used, so damage cannot be detected"
 
@@ -122,6 +134,9 @@ class Assessment(Struct, frozen=True):
     advice: Advice | None = None
     baseline: str | None = None  # the fingerprint of the one that it was judged against
     revised: bool = False  # whether it is of a time that had passed when its samples came
+    sized_by: Literal["network", "scan"] | None = None  # what gave `zones`
+    window_s: float = 0.0  # how much data the modes rest on
+    thermometers_c: dict[str, float] = {}  # `temperature_c` is their mean
 
     @property
     def is_silent(self) -> bool:

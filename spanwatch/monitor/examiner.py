@@ -8,19 +8,21 @@ from msgspec.structs import replace
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.detector import Memory
+from spanwatch.detection.roster import Roster
 from spanwatch.detection.steps import Lookback, StepWatch
-from spanwatch.detection.thermometry import LAGS_S, Thermometry
+from spanwatch.detection.thermometry import Thermometry
 from spanwatch.detection.unsynchronised import despite_clocks
 from spanwatch.modal.change import measure
 from spanwatch.modal.discovery import new_window
 from spanwatch.modal.results import Fault
 from spanwatch.modal.window import WindowModes
 from spanwatch.models.model import Model
-from spanwatch.monitor.assessment import Assessment, Finding, Reason
+from spanwatch.monitor.assessment import CHANGES, Assessment, Finding, Reason
 from spanwatch.monitor.events import EventWatch, Shaking
 from spanwatch.monitor.findings import MODES_LOST, no_verdict, sensor_faults
+from spanwatch.monitor.standing import Standing
 from spanwatch.monitor.state import Examination
-from spanwatch.monitor.verdict import Judge, Standing
+from spanwatch.monitor.verdict import Judge
 from spanwatch.samples import NS, Array, Hop
 from spanwatch.sensors.clocks import skewed
 from spanwatch.sensors.noise import noisy
@@ -31,6 +33,7 @@ from spanwatch.streams.clocks import ClockCheck
 SHORTEST = 1 / 20  # of a window: no verdict rests on less, unless that is all there has been
 LOST_S = 300  # without half of the modes, before that raises an alert
 BLIND = 4.5  # windows without a verdict, before that raises an alert: two hours by default
+NO_READING = "the thermometer gives no plausible reading"
 UNSIZED = 0.2  # the width of an interval that no longer sizes a loss
 
 
@@ -43,14 +46,16 @@ class Examiner:
         thermometry: Thermometry,
         earlier: Examination | None = None,
     ) -> None:
-        self._structure, self._baseline, self._thermometry = structure, baseline, thermometry
+        self._roster = Roster(baseline.sensor_places, structure)
+        self._structure = structure = self._roster.structure
+        self._baseline, self._thermometry = baseline, thermometry
         self._window = new_window(structure, baseline.setup)
         self._model = model.fingerprint if model else None
         self._start = start = earlier or self._blank()
         if start.model != self._model:  # another model's signatures may have raised the alarm
-            start.standing.alarmed_s = 0.0
+            start.standing.alarmed_s = start.standing.loss_s = 0.0
         self._window.resume(start.tracks)
-        self._temperatures, self._hops, self._lost_s = start.temperatures, start.hops, start.modes_lost_s
+        self._drivers, self._hops, self._lost_s = start.drivers, start.hops, start.modes_lost_s
         self._judged_ns, self._shortest_s = start.judged_ns, SHORTEST * baseline.window_seconds(structure)
         self._offsets_s: Array | None = None
         self._judge = Judge(structure, baseline, model, start.memory, start.standing)
@@ -75,6 +80,7 @@ class Examiner:
 
     def refill(self, hop: Hop, last: int) -> None:
         """Put a hop back in the window that has been examined before."""
+        hop = self._roster.select(hop)
         self._clocks.push(hop.values)
         self._window.refill(hop.number, hop.values, last)
         self._window.drop_before(self._start.first_hop)
@@ -84,9 +90,12 @@ class Examiner:
 
     def push(self, hop: Hop) -> bool:
         """Returns whether someone must be told at once."""
+        hop, baseline = self._roster.select(hop), self._baseline
         self._hops, self._offsets_s = self._hops + 1, hop.offsets_s
         self._clocks.push(hop.values)
-        self._temperatures[hop.number % len(self._temperatures)] = self._thermometry.advance(hop.end_ns)
+        self._thermometry.advance(hop.end_ns)
+        temperatures = self._thermometry.read(baseline.history.thermometers)
+        self._drivers[hop.number % len(self._drivers)] = baseline.normal.environment.drivers(temperatures)
         shaken = self._events.observe(self._window.push(hop.number, hop.values), hop)
         if shaken or hop.resynchronised:
             step: int | None = self._window.last + 1
@@ -104,11 +113,13 @@ class Examiner:
                 structure.name,
                 time_ns,
                 "inconclusive",
-                temperature_c=self._thermometry.celsius,
                 faults=tuple(self._window.faults(structure.sensor_ids)),
                 baseline=self._baseline.fingerprint,
             )
         )
+        silent = self._thermometry.silent(self._baseline.history.thermometers)
+        faults = *self._roster.present(draft.faults), *(Fault(name, "dead", NO_READING) for name in silent)
+        draft = replace(draft, faults=faults, modes=self._roster.as_configured(draft.modes))
         lost = 2 * len(draft.modes) < self._baseline.layout.modes
         self._lost_s = (self._lost_s + structure.step_s) * lost
         if lost and draft.state == "healthy":
@@ -123,6 +134,8 @@ class Examiner:
             self._judged_ns = verdict.time_ns
         if self._lost_s > structure.lasting_s(LOST_S + SHORTEST * structure.window_s - structure.hop_s):
             return [MODES_LOST]
+        if any(finding.cause in CHANGES for finding in verdict.findings):  # that is the cause, and is told
+            return []
         blind_s = (verdict.time_ns - self._judged_ns) / NS
         return (
             [no_verdict(blind_s, verdict.reason)]
@@ -136,7 +149,7 @@ class Examiner:
             self._model,
             first_hop=-1,
             tracks=self._window.tracks,
-            temperatures=np.zeros((self._structure.window_hops, 2, len(LAGS_S))),
+            drivers=np.zeros((self._structure.window_hops, len(self._baseline.normal.environment.gauges), 3)),
             memory=Memory.empty(self._baseline.layout.size),
             standing=Standing(),
             lookback=Lookback(),
@@ -181,10 +194,12 @@ class Examiner:
         first = not self._judge.standing.judged
         fresh_s = structure.renewal_s if first else structure.step_s
         steady = (first or self._start.lookback.suspected is None) and not self._has_a_clock_stepped()
-        draft = replace(draft, faults=(*draft.faults, *faults), modes=observed.described())
+        draft = replace(
+            draft, faults=(*draft.faults, *faults), modes=observed.described(), window_s=observed.seconds
+        )
         change = baseline.change(measure(observed, baseline.setup), observed.seconds)
         change = despite_clocks(change, observed, baseline)
-        draft = self._judge.judge(draft, change, window.mean(self._temperatures), fresh_s, steady)
+        draft = self._judge.judge(draft, change, window.mean(self._drivers), fresh_s, steady)
         if (
             draft.state == "healthy"
             and 2 * observed.sensors.sum() <= np.isfinite(baseline.setup.shapes[0]).sum()

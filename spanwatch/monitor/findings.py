@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from spanwatch.config import Structure
 from spanwatch.modal.results import Fault
 from spanwatch.models.classes import CLASSES, is_uncertain
-from spanwatch.models.scan import Explanation
+from spanwatch.models.locator import Diagnosis
 from spanwatch.monitor.assessment import Advice, Cause, Finding, Level, Loss
 from spanwatch.samples import Array
 from spanwatch.sensors.suspicion import INFERRED
-from spanwatch.structures.model import SiteKind
+from spanwatch.structures.model import Site, SiteKind
 from spanwatch.wording import duration
 
 LOSS_PER_FALL = 15  # with no estimate of the loss: about what a fall in frequency means, for a short stretch
@@ -28,15 +28,20 @@ def no_verdict(seconds: float, reason: str | None) -> Finding:
 
 
 def local_damage(
-    structure: Structure, zones: dict[str, Loss], elsewhere: Explanation | None, fall: float
+    structure: Structure, zones: dict[str, Loss], diagnosis: Diagnosis, fall: float, moved: str
 ) -> list[Finding]:
-    """The worst first. `fall` is that of the frequency which has fallen most."""
+    """The worst first. `fall` is that of the frequency which has fallen most, and `moved` says what has."""
+    single, worst = diagnosis.single, diagnosis.least_severity
+    concentrated = (
+        f", most likely {single.severity:.0%} {_place(single.site)}" if single and single.site.is_loss else ""
+    )
     findings = [
         Finding(
             Cause.DAMAGE,
             name,
-            _level(structure, zone.loss),
-            f"{name} has lost {zone.loss:.0%} of its stiffness ({zone.low:.0%} to {zone.high:.0%})",
+            _level(structure, max(zone.loss, worst)),
+            f"{name} has lost {zone.loss:.0%} of its stiffness ({zone.low:.0%} to {zone.high:.0%})"
+            + concentrated * (worst > zone.high),
             zone.loss,
         )
         for name, zone in sorted(zones.items(), key=lambda item: -item[1].loss)
@@ -44,36 +49,27 @@ def local_damage(
     ]
     if findings:
         return findings
-    level = _level(structure, LOSS_PER_FALL * abs(fall))
-    if elsewhere is None:
-        summary = (
-            f"the modes have changed as no weather or sensor fault explains, one frequency by {-fall:+.1%}"
-        )
-        return [Finding(Cause.DAMAGE, "", level, summary)]
-    site, loss = elsewhere.site, elsewhere.severity
-    if site.kind == SiteKind.DECK:
-        summary = (
-            f"the deck has lost about {loss:.0%} of its stiffness from {site.from_m:.1f} to {site.to_m:.1f} m"
-        )
-        return [Finding(Cause.DAMAGE, "", _level(structure, loss), summary, loss)]
-    if site.kind == SiteKind.MEMBER:
-        summary = f"{site.name} has lost about {loss:.0%} of its stiffness"
-        return [Finding(Cause.DAMAGE, "", _level(structure, loss), summary, loss)]
-    cause = (
-        "has softened, as by scour or a failed bearing"
-        if site.kind == SiteKind.SOFTENED_SUPPORT
-        else "has seized"
-    )
-    return [Finding(Cause.SUPPORT_DAMAGE, site.name, level, f"{site.name}, at {site.x_m:g} m, {cause}")]
+    level = _level(structure, LOSS_PER_FALL * fall)
+    if single is None or not single.site.is_loss:
+        return [Finding(Cause.DAMAGE, "", level, f"stiffness is lost, in no known place: {moved}")]
+    site, loss = single.site, single.severity
+    if site.is_support:
+        summary = f"{site.name}, at {site.x_m:g} m, has softened, as by scour or a failed bearing"
+        return [Finding(Cause.SUPPORT_DAMAGE, site.name, level, summary)]
+    summary = f"about {loss:.0%} of the stiffness is lost {_place(site)}"
+    return [Finding(Cause.DAMAGE, "", _level(structure, worst or loss), summary, loss)]
 
 
-def uniform_damage(structure: Structure, loss: float, fall: float) -> Finding:
-    """`fall` is the one that all frequencies share."""
+def _place(site: Site) -> str:
+    return f"from {site.from_m:.1f} to {site.to_m:.1f} m" if site.kind == SiteKind.DECK else f"in {site.name}"
+
+
+def uniform_damage(structure: Structure, loss: float) -> Finding:
     summary = (
-        f"all frequencies are {fall:.1%} below the baseline, further or sooner than the weather explains: "
+        f"all frequencies are {1 - (1 - loss) ** 0.5:.1%} lower, more than weather or traffic explains: "
         "stiffness is lost everywhere, or mass is added"
     )
-    return Finding(Cause.UNIFORM_LOSS, "", _level(structure, loss), summary, max(loss, 0))
+    return Finding(Cause.UNIFORM_LOSS, "", _level(structure, loss), summary, loss)
 
 
 def advice(probabilities: Array | None) -> Advice | None:

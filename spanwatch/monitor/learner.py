@@ -54,7 +54,7 @@ class Learner:
             time_ns,
             "learning",
             None if observed else Reason.NO_MODES,
-            temperature_c=self._thermometry.celsius,
+            window_s=observed.seconds if observed else 0.0,
             modes=observed.described() if observed else {},
             faults=tuple(faults),
             findings=tuple(sensor_faults(faults, ())),

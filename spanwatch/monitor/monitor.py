@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
+from statistics import fmean
+
+from msgspec.structs import replace
 
 from spanwatch.config import Structure
 from spanwatch.config.structure import SILENCE_S
@@ -119,7 +122,7 @@ class Monitor:
             and self._assessed_ns != self._latest_ns
         ):
             self._assessed_ns = self._latest_ns
-            assessments.append(self._stage.assess(self._latest_ns))
+            assessments.append(self._assess(self._latest_ns))
         return assessments
 
     def _take(self, hops: list[Hop]) -> list[Assessment]:
@@ -133,8 +136,13 @@ class Monitor:
             hops_had = round((hop.end_ns - self._began_ns) / NS / structure.hop_s) + 1
             if urgent or hops_had >= structure.window_hops:
                 self._assessed_ns = hop.end_ns
-                assessments.append(self._stage.assess(hop.end_ns))
+                assessments.append(self._assess(hop.end_ns))
         return assessments
+
+    def _assess(self, time_ns: int) -> Assessment:
+        celsius = self._thermometry.celsius
+        mean_c = fmean(celsius.values()) if celsius else None
+        return replace(self._stage.assess(time_ns), temperature_c=mean_c, thermometers_c=celsius)
 
 
 def refill_s(structure: Structure) -> float:

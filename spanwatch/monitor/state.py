@@ -12,7 +12,7 @@ from spanwatch.detection.steps import Lookback
 from spanwatch.detection.thermometry import Thermometry
 from spanwatch.modal.following import Setup, Tracks
 from spanwatch.monitor.events import Shaking
-from spanwatch.monitor.verdict import Standing
+from spanwatch.monitor.standing import Standing
 from spanwatch.samples import Array
 from spanwatch.sensors.suspicion import Suspicion
 from spanwatch.streams.clocks import Offsets
@@ -35,7 +35,7 @@ class Examination:
     model: str | None
     first_hop: int  # of the window after a sudden change; else -1
     tracks: Tracks
-    temperatures: Array  # by hop of the window, in a ring
+    drivers: Array  # see `Environment.drivers`; by hop of the window, in a ring
     memory: Memory
     standing: Standing
     lookback: Lookback

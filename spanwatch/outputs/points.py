@@ -22,7 +22,11 @@ def assessment_lines(assessment: Assessment, structure: Structure | None) -> Ite
     # A point that replaces another keeps the fields that it does not give.
     yield line("state", {**fields, "reason": assessment.reason or ""})
     for zone, loss in assessment.zones.items():
-        yield line("damage", {"loss": loss.loss, "low": loss.low, "high": loss.high}, zone=zone)
+        yield line(
+            "damage",
+            {"loss": loss.loss, "low": loss.low, "high": loss.high, "sized_by": assessment.sized_by},
+            zone=zone,
+        )
     if advice := assessment.advice:
         yield line(
             "classifier", {"class": advice.condition, "uncertain": advice.uncertain, **advice.probabilities}

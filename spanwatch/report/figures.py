@@ -1,5 +1,6 @@
 """The evidence for a verdict, laid out for the plots of the status page and the report."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +12,7 @@ import numpy as np
 
 from spanwatch.config import Sensor, Structure
 from spanwatch.detection.baseline import Baseline
+from spanwatch.detection.roster import Roster
 from spanwatch.errors import InputError
 from spanwatch.modal.shapes import mac
 from spanwatch.monitor.assessment import Assessment
@@ -123,7 +125,8 @@ class Evidence:
 
 @lru_cache
 def _shapes_in(path: Path, structure: Structure, _modified_ns: int) -> dict[int, Array]:
-    return dict(enumerate(Baseline.load(path, structure).setup.shapes, 1))
+    baseline = Baseline.load(path, structure)
+    return dict(enumerate(Roster(baseline.sensor_places, structure).put(baseline.setup.shapes, math.nan), 1))
 
 
 def _losses(placed: Sequence[tuple[float, Assessment]]) -> Iterator[Trend]:

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from spanwatch.modal.change import Change, Layout, whitened, zeroed
 from spanwatch.samples import Array
 
+GAIN_TOLERANCE = 0.02
 UNSURE = 0.3  # the standard deviation of a gain before anything is measured
 MOST_ERROR = 2 * UNSURE  # a larger one is for `wiring` to find, and would make a gain negative
 
@@ -39,3 +40,24 @@ def relative_gains(residual: Change, spread: Array, layout: Layout) -> Gains:
     variance = covariance.diagonal() + covariance[middle, middle] - 2 * covariance[middle]
     gains = (1 - errors[middle]) / (1 - errors)
     return Gains(np.where(measured, gains, 1), np.sqrt(np.maximum(variance, 0)))
+
+
+def drifted_gains(residual: Change, spread: Array, layout: Layout) -> dict[int, float]:
+    """By sensor, the gains that are surely off. One shape alone cannot show that, however sure it is."""
+    gains = relative_gains(residual, spread, layout)
+    if not (drifted := gains.beyond(GAIN_TOLERANCE)).any():
+        return {}
+    variance = np.where(
+        np.isfinite(residual.value), residual.covariance.diagonal() + spread.diagonal(), np.inf
+    )
+    weights = layout.shapes**2 / (variance + layout.floor.diagonal())[layout.modes :].reshape(
+        layout.shapes.shape
+    )
+    for mode in set(weights.argmax(axis=0)[drifted].tolist()):
+        without = np.append(
+            np.zeros(layout.modes, bool), np.repeat(np.arange(layout.modes) == mode, len(drifted))
+        )
+        others = relative_gains(residual.moved(np.where(without, np.nan, residual.value)), spread, layout)
+        agree = np.abs(others.values - gains.values) < np.abs(gains.values - 1) / 2
+        drifted &= others.beyond(GAIN_TOLERANCE / 2) & agree | (weights.argmax(axis=0) != mode)
+    return {i: float(gains.values[i]) for i in np.flatnonzero(drifted).tolist()}

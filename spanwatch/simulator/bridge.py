@@ -9,7 +9,7 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.samples import NS, Array, Block, Reading, Scalar, Stream
-from spanwatch.simulator.events import Damage, Event, Impact, SensorFault, SupportDamage
+from spanwatch.simulator.events import Damage, Event, Impact, Queue, SensorFault, SupportDamage
 from spanwatch.simulator.response import Response
 from spanwatch.simulator.traffic import Crossing
 from spanwatch.simulator.weather import Weather
@@ -91,7 +91,10 @@ class Bridge:
                 if isinstance(event, Impact) and np.ceil(event.at_s * fs) == first
             ]
             elapsed_s = first / fs
-            values = response.advance(stop - first, self.condition(model, start_ns, elapsed_s), impacts, rng)
+            queues = [e for e in self.events if isinstance(e, Queue) and 0 <= elapsed_s - e.at_s < e.seconds]
+            values = response.advance(
+                stop - first, self.condition(model, start_ns, elapsed_s), impacts, rng, queues
+            )
             values += self.noise * rms * rng.normal(size=values.shape)
             for fault in self._faults(elapsed_s):
                 fault.spoil(values, self.structure.sensor_ids, rms, rng)

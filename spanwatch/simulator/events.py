@@ -30,6 +30,17 @@ class SupportDamage:
 
 
 @dataclass(frozen=True)
+class Queue:
+    """Traffic that stands on a stretch of a beam for a time."""
+
+    at_s: float
+    from_m: float
+    to_m: float
+    kg_per_m: float
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Impact:
     at_s: float
     x_m: float
@@ -68,4 +79,4 @@ class SensorFault:
                 values[:, i] += float(self.size) * rms[i] * rng.normal(size=len(values))
 
 
-Event = Damage | SupportDamage | Impact | SensorFault
+Event = Damage | SupportDamage | Queue | Impact | SensorFault

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from spanwatch.samples import Array
+from spanwatch.simulator.events import Queue
 from spanwatch.simulator.traffic import NEVER, Crossing, crossings
 from spanwatch.structures.beam import BeamModel
 from spanwatch.structures.model import StructuralModel
@@ -36,16 +37,22 @@ class Response:
             )
             self._crossings = crossings(traffic, model.length_m, fs, rng)
         self._condition = np.array([])
+        self._queues: Sequence[Queue] = ()
         self._waiting = [next(self._crossings)]
         self._position = 0
         self._force = np.zeros((2, self.count))  # the last two samples
         self._state = np.zeros(self.count, complex)
 
     def advance(
-        self, samples: int, condition: Array, impacts: Sequence[Crossing], rng: np.random.Generator
+        self,
+        samples: int,
+        condition: Array,
+        impacts: Sequence[Crossing],
+        rng: np.random.Generator,
+        queues: Sequence[Queue] = (),
     ) -> Array:
         """The next samples × sensors."""
-        self._set(condition)
+        self._set(condition, queues)
         force, mass = self._load(samples, impacts)
         force += AMBIENT_N * np.abs(self._shapes).max(axis=0) * rng.normal(size=force.shape)
         force = np.concatenate([self._force, force])
@@ -67,11 +74,14 @@ class Response:
         accelerations: Array = modal.imag @ (self._sensors @ self._vectors).T
         return accelerations
 
-    def _set(self, condition: Array) -> None:
-        if np.array_equal(condition, self._condition):
+    def _set(self, condition: Array, queues: Sequence[Queue]) -> None:
+        if np.array_equal(condition, self._condition) and queues == self._queues:
             return
-        self._condition = condition
-        self._hz, vectors = self._model.modes(condition, self.count)
+        model, self._condition, self._queues = self._model, condition, queues
+        loads = (
+            [model.load(q.from_m, q.to_m, q.kg_per_m) for q in queues] if isinstance(model, BeamModel) else []
+        )
+        self._hz, vectors = model.modes(condition, self.count, sum(loads))
         self._vectors = vectors * np.where((vectors * self._vectors).sum(axis=0) < 0, -1, 1)
         self._shapes = self._grid @ self._vectors
 

@@ -5,11 +5,20 @@ from typing import cast, get_args
 
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
-from spanwatch.simulator.events import Damage, Event, Impact, SensorFault, SimulatedFault, SupportDamage
+from spanwatch.simulator.events import (
+    Damage,
+    Event,
+    Impact,
+    Queue,
+    SensorFault,
+    SimulatedFault,
+    SupportDamage,
+)
 
 FORMS = {
     "damage": ("ZONE:LOSS[@SECONDS]", "E22:0.3@3600, or 8-8.5:0.3 for a stretch in metres"),
     "support": ("NUMBER:KIND:SEVERITY[@SECONDS]", "2:softened:0.05 or 1:seized:0.5"),
+    "queue": ("FROM_M-TO_M:KG_PER_M:SECONDS[@SECONDS]", "6-16:300:1800@600"),
     "impact": ("X_M:IMPULSE_N_S[@SECONDS]", "11:20000@600"),
     "fault": (
         "SENSOR:KIND[:SIZE][@SECONDS]",
@@ -39,21 +48,19 @@ def _event(kind: str, at_s: float, fields: list[str], structure: Structure) -> E
         case "damage", [stretch, loss] if (
             structure.beam and stretch[:1].isdigit() and stretch.count("-") == 1
         ):
-            start, end = stretch.split("-")
-            return Damage(
-                at_s,
-                _within(start, 0, length_m),
-                _within(end, float(start) + 0.01, length_m),
-                _within(loss, 0, 0.99),
-            )
+            return Damage(at_s, *_stretch(stretch, length_m), _within(loss, 0, 0.99))
         case "damage", _:
             raise ValueError(f"the zones are {', '.join(zones)}")
-        case "support" | "impact", _ if not structure.beam:
+        case "support" | "queue" | "impact", _ if not structure.beam:
             raise ValueError("that can be simulated only for a beam")
         case "support", [number, "softened" | "seized" as how, severity]:
             support = _within(number, 1, len(structure.supports_m))
             return SupportDamage(
                 at_s, int(support), "seized" if how == "seized" else "softened", _within(severity, 0, 0.99)
+            )
+        case "queue", [stretch, mass, seconds] if stretch.count("-") == 1:
+            return Queue(
+                at_s, *_stretch(stretch, length_m), _within(mass, 0, 1e6), _within(seconds, 0, math.inf)
             )
         case "impact", [x_m, impulse]:
             return Impact(at_s, _within(x_m, 0, length_m), _within(impulse, 0, 1e12))
@@ -68,6 +75,11 @@ def _event(kind: str, at_s: float, fields: list[str], structure: Structure) -> E
                 f"the sensors are {', '.join(ids)}, and the kinds {', '.join(get_args(SimulatedFault))}"
             )
     raise ValueError("that is not the form")
+
+
+def _stretch(text: str, length_m: float) -> tuple[float, float]:
+    start, end = text.split("-")
+    return _within(start, 0, length_m), _within(end, float(start) + 0.01, length_m)
 
 
 def _within(text: str, low: float, high: float) -> float:

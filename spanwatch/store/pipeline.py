@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from spanwatch.alerts.alert import Notice
 from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
-from spanwatch.detection.detector import MEMORY_WINDOWS
+from spanwatch.detection.running import MEMORY_WINDOWS
 from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import Monitor, refill_s

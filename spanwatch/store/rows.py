@@ -12,6 +12,7 @@ from spanwatch.monitor.assessment import Assessment
 from spanwatch.store.database import is_corruption, unpack
 from spanwatch.store.journal import require_sound
 from spanwatch.store.outbox import KINDS
+from spanwatch.store.windows import KeptWindow
 
 BATCH, BATCH_BYTES = 1000, 2**18
 LAST_ROWID = 2**62
@@ -34,6 +35,8 @@ def is_sound(table: str, row: Row, typed: bool = True) -> bool:
                 require_sound(row["samples"], row.get("quantity", "acceleration"))
             case "results" | "hourly_results" | "latest":
                 read("assessment", Assessment)
+            case "windows":
+                unpack(row["modes"], KeptWindow)
             case "alerts":
                 read("alert", Alert)
             case "history":

@@ -18,7 +18,18 @@ from spanwatch.store.store import Store
 
 FLAG = "spanwatch.db.needs-repair"  # whoever finds damage leaves this file, and the daemon acts on it
 # In case the disk fills, the first are copied whole, and the others share the room that is left.
-PRECIOUS = "identity", "alerts", "history", "routes", "notes", "periods", "latest", "outbox", "hourly_results"
+PRECIOUS = (
+    "identity",
+    "alerts",
+    "history",
+    "routes",
+    "notes",
+    "periods",
+    "latest",
+    "outbox",
+    "hourly_results",
+    "windows",
+)
 BULKY = "journal", "results", "excerpts", "checkpoints"
 TABLES = *PRECIOUS, *BULKY
 LITTLE = 0.5  # of the damaged file: if less is saved, SQLite's own tool may find more

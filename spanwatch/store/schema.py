@@ -10,7 +10,7 @@ from spanwatch.errors import InputError
 from spanwatch.monitor.assessment import Cause
 from spanwatch.store.database import Database, daemon_lock, pack, unpack
 
-FORMAT = 2
+FORMAT = 3
 # Format 1 told these causes from others of their kind by the subject.
 CAUSES_IN_1 = {
     ("event", "strong motion"): Cause.STRONG_MOTION,
@@ -36,11 +36,12 @@ def prepare(db: Database) -> bool:
         db.execute("PRAGMA journal_mode = WAL")
         with db.transaction():
             _create(db)
-    elif version == 1:
+    elif version < FORMAT:
         with db.transaction():
-            if db.pragma("user_version") == 1:  # another process may have come first
+            if db.pragma("user_version") == version:  # another process may have come first
                 with daemon_lock(db.path.parent):  # an older daemon could not go on
-                    _from_format_1(db)
+                    db.execute("DROP TABLE IF EXISTS checkpoints")
+                    (_from_format_1 if version == 1 else _create)(db)  # format 2 only lacks a table
     return version == 0
 
 
@@ -50,7 +51,6 @@ def _create(db: Database) -> None:
 
 def _from_format_1(db: Database) -> None:
     db.executescript("""
-        DROP TABLE IF EXISTS checkpoints;
         DROP INDEX alerts_by_structure;
         ALTER TABLE alerts RENAME TO alerts_1;
         ALTER TABLE outbox ADD COLUMN served TEXT NOT NULL DEFAULT '[]';

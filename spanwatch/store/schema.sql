@@ -1,4 +1,4 @@
--- Format 2. Times ending in _ns are the samples' own. Those ending in _s are the store's, which count only
+-- Format 3. Times ending in _ns are the samples' own. Those ending in _s are the store's, which count only
 -- the time for which a daemon has run; in `latest` alone it is this machine's clock.
 
 CREATE TABLE IF NOT EXISTS identity (client_id TEXT NOT NULL);
@@ -60,6 +60,14 @@ CREATE TABLE IF NOT EXISTS hourly_results (
 );
 CREATE INDEX IF NOT EXISTS hourly_results_by_time ON hourly_results (structure, time_ns);
 
+-- The modes of windows that do not overlap, which are never deleted.
+CREATE TABLE IF NOT EXISTS windows (
+    structure TEXT NOT NULL,
+    time_ns INTEGER NOT NULL,
+    modes BLOB NOT NULL,
+    UNIQUE (structure, time_ns)
+);
+
 -- What each structure's monitor carried at the end of some recent windows.
 CREATE TABLE IF NOT EXISTS checkpoints (
     structure TEXT NOT NULL,
@@ -100,4 +108,4 @@ CREATE TABLE IF NOT EXISTS outbox (
 );
 CREATE INDEX IF NOT EXISTS outbox_by_destination ON outbox (destination, id);
 
-PRAGMA user_version = 2;
+PRAGMA user_version = 3;

@@ -21,6 +21,7 @@ from spanwatch.store.ledger import Ledger
 from spanwatch.store.outbox import Address, Outbox
 from spanwatch.store.results import Results
 from spanwatch.store.retention import Space
+from spanwatch.store.windows import Windows
 from spanwatch.wording import clock_time
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ class Store:
         self.space = Space(self.db)
         self.wall_clock: Callable[[], float] = time.time  # which goes on while no daemon runs
         self.journal = Journal(self.db, clock)
+        self.windows = Windows(self.db)
         self.outbox = Outbox(self.db, clock)
         self.alerts = Ledger(self.db, self.outbox)
         try:
@@ -147,6 +149,7 @@ class Store:
             for assessment in assessments:
                 row = (structure.name, assessment.time_ns, assessment.state, self.clock(), pack(assessment))
                 self.db.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", row)
+                self.windows.keep(structure, assessment)
                 self.outbox.put(assessment)
                 for alert, action, news in self.alerts.review(
                     Observation.of(structure, assessment), assessment
@@ -170,7 +173,10 @@ class Store:
 
     def forget_verdicts(self, structure_name: str, after_ns: int) -> None:
         """They were stamped by clocks that ran ahead, and would hide the verdicts to come."""
-        self.db.execute("DELETE FROM results WHERE structure = ? AND time_ns > ?", (structure_name, after_ns))
+        for table in ("results", "windows"):
+            self.db.execute(
+                f"DELETE FROM {table} WHERE structure = ? AND time_ns > ?", (structure_name, after_ns)
+            )
 
     def latest(self, structure_name: str) -> Latest | None:
         query = "SELECT journal_id, stream_ns, recorded_s, assessment FROM latest WHERE structure = ?"

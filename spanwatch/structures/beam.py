@@ -8,9 +8,12 @@ import numpy as np
 from spanwatch.config import Beam, Sensor, Zone
 from spanwatch.samples import Array
 from spanwatch.structures.model import Site, SiteKind, StructuralModel, Unknown
+from spanwatch.structures.queues import queues
+from spanwatch.structures.springs import ROTATION_SD, Springs
 
 ELEMENT_SIZES_M = (20, 10, 5, 2.5, 2, 1, 0.5, 0.25, 0.2, 0.1, 0.05)
 MIN_ELEMENTS = 40
+FLEXIBILITY_SD = 0.002  # of a support that is drawn as a pin
 STRETCHES = (1, 2, 4, 8)  # the lengths of damage that are sought, in elements
 MAX_LOSS = 0.75
 BENDING = np.array([[12, 6, -12, 6], [6, 4, -6, 2], [-12, -6, 12, -6], [6, 2, -6, 4]])
@@ -20,11 +23,7 @@ ROTARY = np.array([[0, 0, 0, 0], [0, 2, 0, 1], [0, 0, 0, 0], [0, 1, 0, 2]]) / 6
 
 
 class BeamModel(StructuralModel):
-    """The parts are the elements, each support softened, each support seized, and any shear stiffness.
-
-    A support's severity is 1/2 where it has become as flexible (softened), or as stiff in rotation (seized),
-    as the deck beside it.
-    """
+    """The parts are the elements, each support softened, each support seized, and any shear stiffness."""
 
     def __init__(self, beam: Beam) -> None:
         spans: Array = np.array(beam.spans_m, float)
@@ -53,37 +52,29 @@ class BeamModel(StructuralModel):
         if beam.shear_stiffness_n:
             self._shear = 12 * bending / (self._by_element(beam, "shear_stiffness_n", -1) * h**2)
             self.parts.append(Site(SiteKind.SHEAR, "shear stiffness", 0, self.length_m))
-        translation = self._by_element(beam, "mass_kg_per_m", 1) * h * MASS * self._levers
-        self.mass = self._assemble(translation + beam.rotary_inertia_kg_m * h * ROTARY)
+        self._translation = self._by_element(beam, "mass_kg_per_m", 1) * h * MASS * self._levers
+        self.mass = self._assemble(self._translation + beam.rotary_inertia_kg_m * h * ROTARY)
 
         beside: Array = np.maximum(np.append(spans, 0), np.insert(spans, 0, 0))
-        self._vertical_n_per_m = 48 * beam.bending_stiffness_n_m2 / beside**3
-        self._rotational_n_m = 4 * beam.bending_stiffness_n_m2 / beside
-        self._vertical_flexibility, self._rotational_stiffness = np.zeros(
-            (2, len(beside))
-        )  # each support's own, against the deck's
+        rigidity = beam.bending_stiffness_n_m2
+        self._springs = springs = Springs(
+            48 * rigidity / beside**3, 4 * rigidity / beside, *np.zeros((2, len(beside)))
+        )
         for support in beam.supports:
             i = support.number - 1
-            self._vertical_flexibility[i] = self._vertical_n_per_m[i] / (support.vertical_n_per_m or np.inf)
-            self._rotational_stiffness[i] = support.rotational_n_m_per_rad / self._rotational_n_m[i]
+            springs.flexibility[i] = springs.deck_n_per_m[i] / (support.vertical_n_per_m or np.inf)
+            springs.grip[i] = support.rotational_n_m_per_rad / springs.deck_n_m_per_rad[i]
 
     def stiffness(self, condition: Array) -> Array:
-        loss, softened, seized = (
-            condition[: self.elements],
-            condition[self._softened],
-            condition[self._seized],
-        )
+        loss = condition[: self.elements]
         form = BENDING
         if self._shear is not None:
             shear = self._shear / (1 - condition[-1])
             form = (BENDING + shear * SHEAR) / (1 + shear)
         stiffness = self._assemble((1 - loss)[:, None, None] * (self._bending * form * self._levers))
         lift, turn = 2 * self._supports, 2 * self._supports + 1
-        flexibility = softened + 1e-12 + self._vertical_flexibility * (1 - softened)
-        stiffness[lift, lift] += self._vertical_n_per_m * (1 - softened) / flexibility
-        stiffness[turn, turn] += (
-            self._rotational_n_m * (seized + self._rotational_stiffness * (1 - seized)) / (1 - seized)
-        )
+        stiffness[lift, lift] += self._springs.vertical(condition[self._softened])
+        stiffness[turn, turn] += self._springs.rotational(condition[self._seized])
         return stiffness
 
     def deflection(self, x_m: Array) -> Array:
@@ -132,9 +123,21 @@ class BeamModel(StructuralModel):
         for size in STRETCHES:
             for first in range(0, self.elements - size + 1, max(size // 2, 1)):
                 ends = self.nodes_m[[first, first + size]].tolist()
-                yield Site(SiteKind.DECK, "", *ends), np.arange(first, first + size)
+                yield Site(SiteKind.DECK, "", *ends), self._pattern(slice(first, first + size))
         for i in (*self._softened, *self._seized):
-            yield self.parts[i], np.array([i])
+            yield self.parts[i], self._pattern(i)
+        for name, parts in (("both ends", self._seized[[0, -1]]), ("every support", self._seized)):
+            yield Site(SiteKind.SEIZED_SUPPORT, name, 0, self.length_m), self._pattern(parts)
+
+    def load(self, from_m: float, to_m: float, kg_per_m: float) -> Array:
+        """The mass matrix of a load on a stretch."""
+        kg = kg_per_m * np.diff(self.nodes_m) * self.cover(from_m, to_m)[: self.elements]
+        return self._assemble(kg[:, None, None] * MASS * self._levers)
+
+    def loads(self) -> Iterator[tuple[Site, Array]]:
+        middles_m = (self.nodes_m[:-1] + self.nodes_m[1:]) / 2
+        for site, shares in queues(middles_m, 0 * middles_m, self.nodes_m[self._supports].tolist()):
+            yield site, self._assemble(shares[:, None, None] * self._translation)
 
     def unknowns(self) -> list[Unknown]:
         unknowns = [Unknown("stiffness", 0, self._pattern(slice(self.elements)), 0.3)]
@@ -144,22 +147,12 @@ class BeamModel(StructuralModel):
             for i, ends in enumerate(pairwise(self._supports), 1):
                 unknowns.append(Unknown(f"span {i}", 1, self._pattern(slice(*ends)), 0.05))
         for kind, parts, own, sd in (
-            ("vertical flexibility", self._softened, self._vertical_flexibility, 0.002),
-            ("rotational stiffness", self._seized, self._rotational_stiffness, 0.15),
+            ("vertical flexibility", self._softened, self._springs.flexibility, FLEXIBILITY_SD),
+            ("rotational stiffness", self._seized, self._springs.grip, ROTATION_SD),
         ):
-            for i, part in enumerate(parts):
-                least = np.log1p(-0.9 * min(own[i], 1))  # no spring may turn negative
-                pattern = self._pattern(part, -1)
-                unknowns.append(
-                    Unknown(
-                        f"{kind} of support {i + 1}",
-                        1,
-                        pattern,
-                        sd + own[i] / (2 + 2 * own[i]),
-                        least,
-                        float(own[i]),
-                    )
-                )
+            unknowns += [
+                self._spring(f"{kind} of support {i + 1}", parts[i], own[i], sd) for i in range(len(own))
+            ]
         return unknowns + [
             Unknown(self.parts[i].name, 2, self._pattern(i), 0.04) for i in range(self.elements)
         ]
@@ -168,8 +161,8 @@ class BeamModel(StructuralModel):
         supports_m = self.nodes_m[self._supports]
         properties = [
             self._bending,
-            self._vertical_flexibility,
-            self._rotational_stiffness,
+            self._springs.flexibility,
+            self._springs.grip,
             np.diag(self.mass)[::2],
         ]
         properties += [] if self._shear is None else [self._shear]

@@ -9,12 +9,13 @@ from spanwatch.modal.change import whitener
 from spanwatch.samples import Array
 from spanwatch.structures.model import StructuralModel, Unknown
 from spanwatch.structures.pairing import Modes, Pairing, match, misfit, require_alike, scaled, too_far
+from spanwatch.wording import percent
 
 FREQUENCY_SD, SHAPE_SD, GAIN_SD = 0.002, 0.003, 0.005  # what no model, and no sensor's data sheet, settles
 MOST_MODES = 30  # of the model; the sensors may see few of a frame's
 COSTLY = 400  # degrees of freedom
 MAX_FACTOR = 2.0  # on the stiffness of the whole
-MAX_MISFIT = 0.25
+POOR_MISFIT, MAX_MISFIT = 0.1, 0.25  # from a mean MAC of 0.99, and of 0.94
 KEPT_MISFIT = 0.15  # of the misfit that calibration removed: other values may fit as well
 
 
@@ -24,11 +25,11 @@ def calibrate(model: StructuralModel, sensors: Array, measured: Modes, error: Ar
     condition, values, misfits = model.intact(), np.zeros(0), []
     modelled = modes_of(model, sensors, condition)
     rows, columns = match(measured, modelled)
-    for depth in range(2 if costly else 3):
+    for depth in range(3):
         require_alike(measured, modelled, len(rows) + (len(rows) > 1))  # calibration may yet bring one in
         unknowns = [unknown for unknown in model.unknowns() if unknown.depth <= depth]
         gap = _Gap(model, sensors, unknowns, measured, error, (rows, columns), condition)
-        values = gap.least(np.pad(values, (0, len(unknowns) - len(values))), costly)
+        values = gap.least(np.pad(values, (0, len(unknowns) - len(values))), costly and depth < 2)
         condition, explained = gap.condition(values), gap.excess(values) <= 1
         modelled, paired = modes_of(model, sensors, condition), len(rows)
         rows, columns = match(measured, modelled)
@@ -44,6 +45,16 @@ def calibrate(model: StructuralModel, sensors: Array, measured: Modes, error: Ar
         u.name: u.origin + float(np.expm1(v)) for u, v in zip(unknowns, values, strict=True) if u.depth < 2
     }
     return Pairing(rows, columns, condition, float(np.hypot(misfits[-1], KEPT_MISFIT * misfits[0])), factors)
+
+
+def fit_text(misfit: float) -> str:
+    text = f"The model's misfit is {percent(misfit)}."
+    if misfit > POOR_MISFIT:
+        text += (
+            " That is a poor fit: damage is still detected, but its place and size may be wrong. "
+            "Check the model's supports, sections and masses, and the sensors' places."
+        )
+    return text
 
 
 def modes_of(model: StructuralModel, sensors: Array, condition: Array, count: int = MOST_MODES) -> Modes:
@@ -84,16 +95,20 @@ class _Gap:
         """The mean square, which is about 1 where the model is as good as the measurement."""
         return float(np.square(self._differences(values)).mean())
 
-    def least(self, start: Array, costly: bool) -> Array:
-        """The likeliest values. What the model cannot fit counts as noise, so that it distorts no unknown."""
-        reach = (3 if costly else 20) * self._sd
-        low, high = np.maximum(self._least, -reach), reach
-        values = np.clip(start, low + 0.01 * self._sd, high - 0.01 * self._sd)
-        if costly:
+    def least(self, start: Array, searching: bool) -> Array:
+        """The likeliest values. What the model cannot fit counts as noise, so that it distorts no unknown.
+
+        The fit follows the gradient from `start` or, if `searching`, from the best that a wide search finds.
+        """
+        sd, values = self._sd, start
+        if searching:
             from spanwatch.structures.surrogate import surrogate_search  # scipy.stats is slow to import
 
-            noise = np.sqrt(max(self.excess(values) / 4, 1))
-            return surrogate_search(lambda trial: self._residuals(trial, noise), values, low, high)
+            low, noise = np.maximum(self._least, -3 * sd), np.sqrt(max(self.excess(values) / 4, 1))
+            values = np.clip(values, low, 3 * sd)
+            values = surrogate_search(lambda trial: self._residuals(trial, noise), values, low, 3 * sd)
+        low, high = np.maximum(self._least, -20 * sd), 20 * sd
+        values = np.clip(values, low + 0.01 * sd, high - 0.01 * sd)
         for _ in range(3):
             noise = np.sqrt(max(self.excess(values), 1))
             values = least_squares(

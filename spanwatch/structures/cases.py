@@ -9,7 +9,7 @@ from spanwatch.config import Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.samples import Array
-from spanwatch.structures.mirror import TOLERANCE_M, facing_sensors
+from spanwatch.structures.mirror import TOLERANCE_M, facing_sensors, mirror_images
 from spanwatch.structures.pairing import (
     Modes,
     Pairing,
@@ -77,11 +77,9 @@ class Cases:
             raise InputError("the sensors or the measured shapes are not symmetric: leave out --mirror")
         ends_m = np.array([(zone.from_m, zone.to_m) for zone in structure.watched_zones])
         facing = np.abs(ends_m[:, None] + ends_m[:, ::-1] - 2 * middle_m).max(axis=-1) < TOLERANCE_M
-        given, modes = self.given, len(shapes)
+        given = self.given
         kept = np.flatnonzero(~given.losses[:, ~facing.any(axis=1)].any(axis=1))
-        signs = np.sign((shapes * shapes[:, sensors]).sum(axis=1, keepdims=True))
-        turned = signs * given.changes[:, modes:].reshape(-1, *shapes.shape)[..., sensors]
-        changes = np.hstack([given.changes[:, :modes], turned.reshape(len(turned), -1)])
+        changes = mirror_images(given.changes, shapes, sensors)
         images = Scenarios(changes, given.losses @ facing, given.severities, given.families).rows(kept)
         return replace(self, given=joined(given, images), mirrored=True)
 

@@ -6,13 +6,14 @@ from typing import get_args
 
 import numpy as np
 
-from spanwatch.config.structure_frame import Frame, Freedom, Member, Section
+from spanwatch.config.structure_frame import Frame, Freedom, Member, Restraint, Section
 from spanwatch.errors import InputError
 from spanwatch.samples import Array
 from spanwatch.structures.beam import BENDING
 
 TOLERANCE_M = 0.002  # nodes this near are one
 IN_PLANE, OUT_OF_PLANE = [0, 1, 5], [2, 3, 4]
+LIFT, TURN = 2, 4  # the freedoms z and ry
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Element:
     section: Section
     nodes: list[int]
     ends_m: Array
+    piece: int  # of its member, counted from 0
 
     @property
     def length_m(self) -> float:
@@ -59,13 +61,23 @@ class Mesh:
             for ends in zip(member.places(member.from_m), member.places(member.to_m), strict=True):
                 nodes = [self._add(point) for point in np.linspace(*ends, member.pieces + 1)]
                 self.elements += [
-                    Element(member, sections[member.section], list(pair), self.nodes_m[list(pair)])
-                    for pair in pairwise(nodes)
+                    Element(member, sections[member.section], list(pair), self.nodes_m[list(pair)], piece)
+                    for piece, pair in enumerate(pairwise(nodes))
                 ]
+        self._held = np.zeros((len(self.nodes_m), 6), bool)
+        self.bearings: dict[int, Restraint] = {}  # by node: the supports that hold z, which do so by a spring
+        for i, support in enumerate(frame.supports):
+            for point in support.places(support.at_m):
+                if (node := self._find(np.array(point))) is None:
+                    raise InputError(f"frame.supports[{i}]: no member has a node at {point}; move it to one")
+                self._held[node] |= np.isin(get_args(Freedom), support.holds)
+                if "z" in support.holds and not frame.shear_building:
+                    self.bearings[node] = support
+        self._held[list(self.bearings), LIFT] = False
 
     def motions(self) -> tuple[Array, Array]:
         """Nodes × 6 × freedoms: how each freedom moves the nodes. And the floors' mass on each freedom."""
-        frame, held = self._frame, self._held()
+        frame, held = self._frame, self._held
         bound, rigid = held.copy(), np.zeros((len(frame.floors), 3, len(self.nodes_m), 6))
         for i, (floor, motion) in enumerate(zip(frame.floors, rigid, strict=True)):
             on = np.abs(self.nodes_m[:, 2] - floor.z_m) < TOLERANCE_M
@@ -82,15 +94,6 @@ class Mesh:
         masses = np.zeros(len(motions))
         masses[: 3 * len(rigid)] = np.ravel([(f.mass_kg, f.mass_kg, f.inertia_kg_m2) for f in frame.floors])
         return motions.T.reshape(*held.shape, -1), masses
-
-    def _held(self) -> Array:
-        held = np.zeros((len(self.nodes_m), 6), bool)
-        for i, support in enumerate(self._frame.supports):
-            for point in support.places(support.at_m):
-                if (node := self._find(np.array(point))) is None:
-                    raise InputError(f"frame.supports[{i}]: no member has a node at {point}; move it to one")
-                held[node] |= np.isin(get_args(Freedom), support.holds)
-        return held
 
     def _find(self, point: Array) -> int | None:
         near = np.flatnonzero(np.linalg.norm(self.nodes_m - point, axis=1) < TOLERANCE_M)

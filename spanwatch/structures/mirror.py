@@ -34,3 +34,10 @@ def facing_sensors(structure: Structure, middle_m: float) -> Array | None:
     distances = np.linalg.norm(places[:, None] - places * [-1, 1, 1], axis=-1)
     facing = (distances < TOLERANCE_M) & (direction[:, None] == direction)
     return facing.argmax(axis=1) if facing.any(axis=1).all() else None
+
+
+def mirror_images(changes: Array, shapes: Array, sensors: Array) -> Array:
+    """Of change vectors, as rows. Each of the healthy `shapes` is symmetric or antisymmetric."""
+    modes, signs = len(shapes), np.sign((shapes * shapes[:, sensors]).sum(axis=1, keepdims=True))
+    turned = signs * changes[:, modes:].reshape(-1, *shapes.shape)[..., sensors]
+    return np.hstack([changes[:, :modes], turned.reshape(len(turned), -1)])

@@ -1,10 +1,11 @@
 """What every structural model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
@@ -19,6 +20,7 @@ class SiteKind(StrEnum):
     SOFTENED_SUPPORT = "softened support"
     SEIZED_SUPPORT = "seized support"
     SHEAR = "shear"
+    ADDED_MASS = "added mass"
 
 
 # What has happened to a support, by the word that users read and write.
@@ -27,7 +29,7 @@ SUPPORT_DAMAGE = {SiteKind.SOFTENED_SUPPORT: "softened", SiteKind.SEIZED_SUPPORT
 
 @dataclass(frozen=True)
 class Site:
-    """Something that can be damaged. Its severity runs from 0 (intact) towards 1."""
+    """Something that can be damaged or loaded. Its severity runs from 0 (intact) towards 1."""
 
     kind: SiteKind
     name: str
@@ -41,6 +43,11 @@ class Site:
     @property
     def is_support(self) -> bool:
         return self.kind in SUPPORT_DAMAGE
+
+    @property
+    def is_loss(self) -> bool:
+        """Whether stiffness is lost there."""
+        return self.kind not in (SiteKind.SEIZED_SUPPORT, SiteKind.ADDED_MASS)
 
     @property
     def damage_word(self) -> str:
@@ -90,7 +97,11 @@ class StructuralModel(ABC):
 
     @abstractmethod
     def sites(self, zones: Sequence[Zone]) -> Iterator[tuple[Site, Array]]:
-        """Where one damage may lie, each with the numbers of its parts. The single elements come first."""
+        """Where one damage may lie, each with every part's share in it. The single elements come first."""
+
+    @abstractmethod
+    def loads(self) -> Iterator[tuple[Site, Any]]:
+        """Where traffic may stand, each with the mass matrix of as much as the deck weighs there."""
 
     @abstractmethod
     def unknowns(self) -> list[Unknown]: ...
@@ -107,31 +118,46 @@ class StructuralModel(ABC):
         worse: Array = 1 - (1 - condition) / (1 + self.cover(from_m, to_m, members) * loss / (1 - loss))
         return worse
 
-    def modes(self, condition: Array, count: int) -> tuple[Array, Array]:
+    def modes(self, condition: Array, count: int, added_mass: Array | float = 0) -> tuple[Array, Array]:
         """The lowest frequencies in Hz, and their mass-normalised vectors (degrees of freedom × modes)."""
-        return _lowest(self.mass, self.stiffness(condition), min(count, self._mode_count))
+        return _lowest(self.mass + added_mass, self.stiffness(condition), min(count, self._mode_count))
 
-    def modes_near(self, condition: Array, vectors: Array) -> tuple[Array, Array]:
+    def modes_near(self, condition: Array, vectors: Array, added_mass: Any = None) -> tuple[Array, Array]:
         """The same, faster, by subspace iteration from another condition's `vectors`.
 
         Only the lower half of the modes is accurate.
         """
-        factor = cho_factor(self.stiffness(condition), check_finite=False)
+        solve = self._solver(condition)
+        mass = self._inertia if added_mass is None else self._inertia + added_mass
         for _ in range(2):
-            inertia = self.mass @ vectors
-            basis = cho_solve(factor, inertia, check_finite=False)
-            hz, mixtures = _lowest(basis.T @ (self.mass @ basis), basis.T @ inertia, basis.shape[1])
+            basis = solve(inertia := mass @ vectors)
+            hz, mixtures = _lowest(basis.T @ (mass @ basis), basis.T @ inertia, basis.shape[1])
             vectors = basis @ mixtures
         return hz, vectors
+
+    def _solver(self, condition: Array) -> Callable[[Array], Array]:
+        """From forces to displacements."""
+        factor = cho_factor(self.stiffness(condition), check_finite=False)
+        return partial(cho_solve, factor, check_finite=False)
+
+    @cached_property
+    def _inertia(self) -> Any:
+        """The mass matrix, in the form that multiplies fastest."""
+        return self.mass
 
     @cached_property
     def _mode_count(self) -> int:
         return int(np.linalg.matrix_rank(self.mass, hermitian=True))
 
-    def _pattern(self, parts: Array | slice | int | np.integer, value: float = 1.0) -> Array:
+    def _pattern(self, parts: Array | slice | int | np.integer, value: Array | float = 1.0) -> Array:
         pattern = self.intact()
         pattern[parts] = value
         return pattern
+
+    def _spring(self, name: str, parts: Array | np.integer, own: float, sd: float) -> Unknown:
+        """A support's flexibility or rotational stiffness, which is `own` as drawn and never negative."""
+        least = np.log1p(-0.9 * min(own, 1))
+        return Unknown(name, 1, self._pattern(parts, -1), sd + own / (2 + 2 * own), least, float(own))
 
 
 def _lowest(mass: Array, stiffness: Array, count: int) -> tuple[Array, Array]:

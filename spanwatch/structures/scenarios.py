@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 
 from spanwatch.modal.change import Layout
 from spanwatch.samples import Array
-from spanwatch.structures.mirror import Mirror
+from spanwatch.structures.mirror import Mirror, mirror_images
 from spanwatch.structures.twin import Twin
 
 TRAINED_FLOOR = 0.2  # the part of the detector's floor that the network is taught to expect
+VARIANTS = 50
+FEW_ZONES = 5
 NOISE_RANGE = (0.3, 3.0)  # multiples of the baseline's error: traffic varies, and windows can be short
 
 
@@ -32,33 +35,36 @@ def joined(first: Scenarios, second: Scenarios) -> Scenarios:
 def draw_scenarios(
     twin: Twin, mirror: Mirror | None, count: int, rng: np.random.Generator, advance: Callable[[], object]
 ) -> Scenarios:
-    model, damages, modes = twin.model, [], []
-    for _ in range(count):
+    """Each is drawn on one of several variants of the twin, so that a network learns no model by heart."""
+    model, variants = twin.model, [twin.variant(rng) for _ in range(VARIANTS)]
+    damages, changes = [], []
+    for variant in islice(cycle(variants), count):
         damage = model.intact()
         for i in draw_zones(len(twin.zones), rng):
             damage = model.draw_damage(damage, twin.zones[i], rng)
         damages.append(damage)
-        modes.append(twin.modes(damage))
+        changes.append(variant.change(damage))
         advance()
-    hz, shapes = map(np.array, zip(*modes, strict=True))
 
-    def labelled(damage: Array, shapes: Array) -> Scenarios:
+    def labelled(damage: Array, changes: Array) -> Scenarios:
         losses = np.column_stack([model.zone_loss(damage, zone) for zone in twin.zones])
-        return Scenarios(twin.reference.changes(hz, shapes), losses, damage.max(axis=1), np.arange(count))
+        return Scenarios(changes, losses, damage.max(axis=1), np.arange(count))
 
-    drawn = labelled(np.array(damages), shapes)
+    drawn = labelled(np.array(damages), np.array(changes))
     if not mirror:
         return drawn
     # Damage is mirrored element by element, and the labels are derived from where it lands. An image that
     # leaves the zones is for the scan to explain, not the network.
-    images = np.array(damages)[:, mirror.parts]
-    kept = np.flatnonzero(~images[:, ~twin.covers.any(axis=0)].any(axis=1))
-    return joined(drawn, labelled(images, shapes[..., mirror.sensors]).rows(kept))
+    mirrored = np.array(damages)[:, mirror.parts]
+    kept = np.flatnonzero(~mirrored[:, ~twin.covers.any(axis=0)].any(axis=1))
+    images = mirror_images(drawn.changes, twin.measured_shapes, mirror.sensors)
+    return joined(drawn, labelled(mirrored, images).rows(kept))
 
 
 def draw_zones(zones: int, rng: np.random.Generator) -> Array:
-    """The numbers of up to three zones to damage."""
-    return rng.choice(zones, min(rng.choice(4, p=[0.06, 0.44, 0.25, 0.25]), zones), replace=False)
+    """The numbers of up to three zones to damage. Many zones have too many combinations to learn them all."""
+    chances = (0.06, 0.44, 0.25, 0.25) if zones <= FEW_ZONES else (0.04, 0.66, 0.2, 0.1)
+    return rng.choice(zones, min(rng.choice(4, p=chances), zones), replace=False)
 
 
 def observe(changes: Array, error: Array, layout: Layout, gains: bool, rng: np.random.Generator) -> Array:

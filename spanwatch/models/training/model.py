@@ -26,12 +26,13 @@ from spanwatch.models.training.classifier import Search, hold_out, train_classif
 from spanwatch.models.training.fitting import Schedule, fit, relu_errors
 from spanwatch.samples import Array
 from spanwatch.structures.cases import Cases
-from spanwatch.structures.scenarios import TRAINED_FLOOR, Scenarios, observe
+from spanwatch.structures.scenarios import FEW_ZONES, TRAINED_FLOOR, Scenarios, observe
 
 HIDDEN = (192, 128)
 MAX_INPUTS = 32
 FULL = 6000, Schedule(pretrain_steps=300, fold_steps=1000, final_steps=20_000), Search(4, 250, 2000)
 QUICK = 2000, Schedule(pretrain_steps=100, fold_steps=300, final_steps=4000), Search(1, 150, 800)
+MOST_SCENARIOS = 2.5  # times as many, for many zones
 OBSERVATIONS = 300_000
 CALIBRATION_CASES = 2000
 ROWS_PER_CLASS = 15_000
@@ -51,7 +52,9 @@ def train(
 
     `candidates` is the number of architectures that are tried for the classifier.
     """
+    structure = baseline.narrowed(structure)
     (count, schedule, search), rng = QUICK if quick else FULL, np.random.default_rng(seed)
+    count = round(count * np.clip(len(structure.watched_zones) / FEW_ZONES, 1, MOST_SCENARIOS))
     search, layout = replace(search, candidates=candidates or search.candidates), baseline.layout
     error = baseline.usual_error(baseline.window_seconds(structure)) + TRAINED_FLOOR * layout.floor
     extended = structure.network == "extended"

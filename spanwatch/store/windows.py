@@ -1,0 +1,56 @@
+"""The modes of every window, kept for good, from which a baseline can be made once the samples are gone."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from spanwatch.config import Structure
+from spanwatch.monitor.assessment import Assessment
+from spanwatch.samples import NS, Array
+from spanwatch.store.database import Database, pack, unpack
+
+BATCH = 1000
+
+
+class KeptWindow(Struct, frozen=True, array_like=True):
+    time_ns: int
+    seconds: float
+    thermometers_c: dict[str, float]
+    sensors: tuple[str, ...]
+    modes: bytes  # little-endian float32: for each mode its frequency in Hz, and then its shape
+
+    @property
+    def table(self) -> Array:
+        return np.frombuffer(self.modes, "<f4").reshape(-1, 1 + len(self.sensors)).astype(float)
+
+
+class Windows:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def keep(self, structure: Structure, verdict: Assessment) -> None:
+        """If it is the one verdict in a window's length that shares no samples with the last kept."""
+        hop = round(verdict.time_ns / NS / structure.hop_s)
+        whole = structure.report_every_s or 2 * verdict.window_s >= structure.window_s
+        if verdict.modes and whole and hop % structure.window_hops == 0:
+            modes = np.array([(mode.frequency_hz, *mode.shape) for mode in verdict.modes.values()], "<f4")
+            kept = KeptWindow(
+                verdict.time_ns,
+                verdict.window_s,
+                verdict.thermometers_c,
+                structure.sensor_ids,
+                modes.tobytes(),
+            )
+            self._db.execute(
+                "REPLACE INTO windows VALUES (?, ?, ?)", (structure.name, kept.time_ns, pack(kept))
+            )
+
+    def between(self, structure_name: str, from_ns: int, to_ns: int) -> Iterator[KeptWindow]:
+        """Those that end in a period. In batches, since an open cursor keeps the log from being recycled."""
+        query = f"""SELECT modes FROM windows WHERE structure = ? AND time_ns BETWEEN ? AND ?
+                    ORDER BY time_ns LIMIT {BATCH}"""
+        while rows := self._db.execute(query, (structure_name, from_ns, to_ns)).fetchall():
+            batch = [unpack(packed, KeptWindow) for [packed] in rows]
+            yield from batch
+            from_ns = batch[-1].time_ns + 1
