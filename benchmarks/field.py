@@ -12,7 +12,7 @@ from testbed.field import violations
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=8000, help="seed; those below 8000 shaped the code")
+    parser.add_argument("--first", type=int, default=30000, help="seed; those below it shaped the code")
     parser.add_argument("--histories", type=int, default=1000)
     args, broken = parser.parse_args(), 0
     logging.disable(logging.WARNING)

@@ -18,7 +18,7 @@ from spanwatch.detection.thermometry import Thermometry
 from spanwatch.modal.change import measure
 from spanwatch.modal.realisation import Estimates
 from spanwatch.modal.window import WindowModes
-from spanwatch.monitor.assessment import Assessment
+from spanwatch.monitor.assessment import CHANGES, Assessment
 from spanwatch.monitor.monitor import assess
 from spanwatch.monitor.verdict import Judge
 from spanwatch.samples import DAY_S, NS, Array, Reading, Scalar, Stream
@@ -45,7 +45,7 @@ def main() -> None:
     summer = bridge.stream(3 * DAY_S, start_ns=SUMMER_S * NS, seed=args.seed)
     baseline = learn_baseline(STRUCTURE, [summer])
     if args.no_thermometer:
-        environment = replace(baseline.normal.environment, by_temperature=None)
+        environment = replace(baseline.normal.environment, gauges=[])
         baseline = replace(baseline, normal=replace(baseline.normal, environment=environment))
     report(f"{args.years:g} years of modes", modal_years(bridge, baseline, args.years, args.seed))
     report(
@@ -56,8 +56,9 @@ def main() -> None:
 
 def report(title: str, assessments: Iterable[Assessment]) -> None:
     states: Counter[str] = Counter()
+    warnings: Counter[str] = Counter()
     faults: set[tuple[str, str]] = set()
-    alerts, worst, damaged = 0, 0.0, False
+    alerts, worst, damaged, told = 0, 0.0, False, set()
     for assessment in assessments:
         states[assessment.state] += 1
         faults |= {(fault.sensor, fault.kind) for fault in assessment.faults}
@@ -65,10 +66,13 @@ def report(title: str, assessments: Iterable[Assessment]) -> None:
         if assessment.state == "damaged" and not damaged:
             alerts += 1
             print(f"  day {assessment.time_ns / NS / DAY_S:.2f}: {assessment.reason}")
-        damaged = assessment.state == "damaged"
+        changes = {finding.cause.value for finding in assessment.findings if finding.cause in CHANGES}
+        warnings.update(changes - told)
+        damaged, told = assessment.state == "damaged", changes
     kinds = Counter(kind for _, kind in faults)
     print(
-        f"{title}: {alerts} false alerts; highest index {worst:.2f}; {dict(states)}; named {dict(kinds)}",
+        f"{title}: {alerts} false alerts; warnings {dict(warnings)}; highest index {worst:.2f}; "
+        f"{states['healthy'] / states.total():.2%} healthy; sensors named {dict(kinds)}",
         flush=True,
     )
 
@@ -119,7 +123,9 @@ def modal_years(bridge: Bridge, baseline: Baseline, years: float, seed: int) -> 
         time_ns = round(time_s * NS)
         thermometry.add(Scalar("air", "temperature", time_ns, bridge.weather.air_c(time_s - window_s / 2)))
         draft = Assessment(STRUCTURE.name, time_ns, "inconclusive", faults=tuple(repair.faults))
-        yield judge.judge(draft, change, thermometry.advance(time_ns), window_s, steady=True)
+        thermometry.advance(time_ns)
+        drivers = baseline.normal.environment.drivers(thermometry.read(baseline.history.thermometers))
+        yield judge.judge(draft, change, drivers, window_s, steady=True)
 
 
 def _fault(sensors: int, rng: np.random.Generator) -> Array:

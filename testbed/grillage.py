@@ -14,6 +14,7 @@ from testbed.standins import standin, stream_of
 
 START_S = 1_790_812_800  # a midnight
 HOUR_S = 3600
+WINDOW_H = 1600 / HOUR_S
 PIECE_S = 6 * HOUR_S  # simulated at a time, to spare the memory
 
 State = Callable[[float], dict]  # the arguments of the stand-in's `modes`, by time
@@ -48,5 +49,11 @@ def between(from_h: float, to_h: float, **condition: object) -> State:
     return lambda time_s: condition if from_h <= (time_s - START_S) / HOUR_S < to_h else {}
 
 
-def baseline(seed: int, days: float = 1, thermometer: bool = True) -> Baseline:
-    return learn_baseline(structure(), [stream(0, 24 * days, seed, thermometer=thermometer)])
+def baseline(seed: int, days: float = 1, from_h: float = 0) -> Baseline:
+    return learn_baseline(structure(), [stream(from_h, from_h + 24 * days, seed)])
+
+
+def zone_loss(name: str, damage: tuple[int, float, float, float]) -> float:
+    """The mean loss of a zone that holds all of this damage."""
+    zone, (_, from_m, to_m, loss) = next(each for each in structure().zones if each.name == name), damage
+    return loss * (to_m - from_m) / (zone.to_m - zone.from_m)

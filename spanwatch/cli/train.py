@@ -93,6 +93,7 @@ def _document(model: Model, singles: list[Limit], supports: list[Limit], deck: b
         "poor_fit": model.physics.pairing.misfit > POOR_MISFIT,
         "fold_errors": model.fold_errors,
         "held_out_error": model.held_out_error,
+        "linear_error": model.linear_error,
         "classifier": vars(model.adviser.classifier.architecture) | vars(model.adviser.held_out),
         "detectable": [vars(limit.site) | {"loss": limit.severity} for limit in singles],
         "supports": [{"name": s.site.name, "kind": s.site.kind, "severity": s.severity} for s in supports],
@@ -107,7 +108,8 @@ def _print_networks(structure: Structure, baseline: Baseline, model: Model) -> N
         f"{'with' if physics.mirrored else 'without'} mirroring. " + fit_text(physics.pairing.misfit)
     )
     print(
-        f"Error in a zone's loss, on scenarios held out: {percent(model.held_out_error)} (root mean square)."
+        f"Error in a zone's loss, on scenarios held out: {percent(model.held_out_error)} (root mean square). "
+        f"The best linear filter alone has {percent(model.linear_error or 0)}."
     )
     print(
         f"Classifier {structure.classifier}, on scenarios held out: {percent(score.strict)} right, "

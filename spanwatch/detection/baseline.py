@@ -59,7 +59,7 @@ class Baseline:
 
     @cached_property
     def _bias_shown(self) -> Array:
-        """By entry, the part of the bound on its bias that the baseline bore out. The usual bias is learned."""
+        """By entry, the part of the bound on its bias that the baseline's scatter bore out."""
         scatter = self.usual_error(float(np.median(self.history.seconds))).diagonal()
         return np.asarray(np.clip(scatter / (self.bias_variance + 1e-30), LEAST_BIAS, 1))
 
@@ -105,5 +105,7 @@ class Baseline:
 def layout_of(setup: Setup, sampling: Array, history: History) -> Layout:
     """An entry is as sure as its sampling error and its steps from window to window allow."""
     steps = np.ma.masked_invalid(np.diff(history.values, axis=0))
-    variance = np.maximum(sampling.diagonal() / np.median(history.seconds), np.ma.filled(np.square(steps).mean(axis=0) / 2, 0))
+    variance = np.maximum(
+        sampling.diagonal() / np.median(history.seconds), np.ma.filled(np.square(steps).mean(axis=0) / 2, 0)
+    )
     return Layout(setup.frequency_hz, setup.damping_ratio, setup.shapes, variance)

@@ -9,7 +9,7 @@ from spanwatch.samples import Array
 
 ROWS_PER_KNOT = 12
 PRIOR_ROWS = 4  # the scatter of like entries counts as this many windows beside an entry's own
-NEW_PATTERNS = 0.25  # of the variance that a few days' weather showed: what other days' may add, in any pattern
+NEW_PATTERNS = 0.25  # of the variance that a few days' weather showed: what others' may add in any pattern
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,9 @@ class Observed:
         common = _above_noise(excess + np.diag(sampled), np.diag(total), rows)
         own = np.maximum(excess.diagonal() - common.diagonal(), 0) + doubt * NEW_PATTERNS * common.diagonal()
         # They may also show an entry steadier than it is, so it is drawn up towards others of its kind.
-        shapes = np.median(total[modes:].reshape(modes, -1), axis=1, keepdims=True) if len(total) > modes else []
+        shapes = (
+            np.median(total[modes:].reshape(modes, -1), axis=1, keepdims=True) if len(total) > modes else []
+        )
         kin = np.append(np.full(modes, np.median(total[:modes])), np.repeat(shapes, len(total) // modes - 1))
         drawn = total * (np.maximum(kin / total, 1) ** (PRIOR_ROWS / (PRIOR_ROWS + rows)) - 1)
         excess = (1 - doubt) * excess + doubt * (common + np.diag(own)) + np.diag(drawn)

@@ -8,9 +8,10 @@ from spanwatch.modal.change import Layout, zeroed
 from spanwatch.samples import Array
 
 SIGNIFICANT = 3.0  # standard deviations
-# Stiffening is spread wide, as by bearings or a frozen surfacing, and so moves the shapes about as little as
-# it moves the frequencies against each other. A local loss moves them several times as much.
-SHAPE_PER_SPREAD = 1.0
+# Cold alone lifts modes above the rest by less than this, and then hardly moves the shapes. The further they
+# are lifted beyond it, the more has stiffened in one place, as at the bearings, and the more the shapes move.
+LIFT = 0.01
+GOOD_FIT = 0.5  # the score that a right explanation leaves, with a margin: sound windows have up to 0.3
 
 
 def standard_scores(evidence: Evidence, layout: Layout) -> Array:
@@ -30,10 +31,12 @@ def has_only_stiffened(evidence: Evidence, detector: Detector) -> bool:
     layout, settled, expectation = detector.layout, evidence.settled, evidence.expectation
     if not has_risen(evidence, layout):
         return False
-    spread = np.nanstd(settled.value[: layout.modes])
-    allowed = spread**2 * (np.diag(layout.uniform) + SHAPE_PER_SPREAD**2 * layout.reshaping)
+    # Stiffening lifts some modes above the rest. A loss in the cold leaves some below them instead.
+    rises = settled.value[: layout.modes]
+    lift = np.sqrt(2 * np.nanmean(np.square(np.maximum(rises - np.nanmedian(rises), 0))))
+    allowed = lift**2 * (np.diag(layout.uniform) + (lift / LIFT) ** 2 * layout.reshaping)
     allowed += detector.environment.restlessness(layout, expectation.shift)
-    return detector.alarm.score(settled, expectation.spread + allowed)[0] <= 1
+    return bool(lift > 2 * LIFT) or detector.alarm.score(settled, expectation.spread + allowed)[0] < GOOD_FIT
 
 
 def sure_fall(evidence: Evidence, layout: Layout) -> float:

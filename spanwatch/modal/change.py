@@ -110,6 +110,10 @@ class Layout:
         known = [(shift * weight, weight) for shift, weight in pairs if math.isfinite(shift)]
         return float(sum(part for part, _ in known) / sum(weight for _, weight in known)) if known else 0.0
 
+    def entries_of(self, modes: Array) -> Array:
+        """Whether each entry belongs to one of the modes that are marked."""
+        return np.append(modes, modes.repeat(self.shapes.shape[1]))
+
     def shift_variance(self, covariance: Array) -> float:
         weights = np.array(self._weights) / sum(self._weights)
         return float(weights @ covariance[: self.modes, : self.modes] @ weights)

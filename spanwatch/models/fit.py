@@ -19,13 +19,24 @@ class Yardstick:
     value: Array  # the change, with zero for what was not measured
     whiten: Array
     imprecision: Array  # the covariance of the model's error
+    limit: float  # the greatest misfit that any explanation may leave
 
     @staticmethod
-    def of(value: Array, error: Array, layout: Layout, entries: Array, model_error: float) -> Yardstick:
-        """The model predicts those `entries`, to within the part `model_error` of their change."""
+    def of(
+        value: Array, error: Array, layout: Layout, entries: Array, model_error: float, rivals: bool = True
+    ) -> Yardstick:
+        """The model predicts those `entries`, to within the part `model_error` of their change.
+
+        Without `rivals` all over the structure, the best explanation may be far from the true one. It must
+        then pass a test of fit at 5 %.
+        """
         imprecision = model_error**2 * _sizes(value, layout)
         noise = error + TRUSTED_FLOOR * layout.floor + imprecision + layout.any_shift + layout.harmless(value)
-        return Yardstick(zeroed(value), whitener(noise, np.isfinite(value) & entries), imprecision)
+        whiten = whitener(noise, np.isfinite(value) & entries)
+        freedom = max(len(whiten) - sum(layout.shapes.shape), 1)
+        return Yardstick(
+            zeroed(value), whiten, imprecision, np.inf if rivals else float(chdtri(freedom, 0.05))
+        )
 
     @property
     def unexplained(self) -> float:
@@ -35,11 +46,17 @@ class Yardstick:
     @property
     def plausible(self) -> float:
         """The greatest misfit that a right explanation leaves."""
-        return float(2 * chdtri(len(self.whiten), 0.001))
+        return min(float(2 * chdtri(len(self.whiten), 0.001)), self.limit)
+
+    def noise_level(self, misfit: float) -> float:
+        """The errors are stated with a margin. This is their variance, halfway to what a good fit shows."""
+        return min((1 + misfit / len(self.whiten)) / 2, 1)
 
     def accepts(self, misfit: float) -> bool:
         whole = self.unexplained
-        return misfit < max(self.plausible, (1 - NEARLY_ALL) * whole) and misfit < (1 - MUCH) * whole
+        return misfit < max(self.plausible, (1 - NEARLY_ALL) * whole) and misfit < min(
+            (1 - MUCH) * whole, self.limit
+        )
 
 
 def _sizes(value: Array, layout: Layout) -> Array:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -12,14 +13,16 @@ from spanwatch.detection.weather import Expectation
 from spanwatch.modal.change import Change, whitened, whitener, zeroed
 from spanwatch.models.fit import Yardstick
 from spanwatch.models.model import Model
-from spanwatch.models.scan import Explanation, Fits
+from spanwatch.models.scan import RARITY, Explanation, Fits
 from spanwatch.samples import Array
 from spanwatch.sensors.gains import relative_gains
+from spanwatch.structures.pairing import CLOSE
 from spanwatch.structures.scenarios import TRAINED_FLOOR
 
 EXTRA_ZONE = 8.0  # the χ² that each further damaged zone must explain
 SATURATED = 0.7  # the network has seen few greater losses, so it cannot size those
 VAGUE = 0.5  # of a loss: the half-width beyond which the network has hardly sized it
+MOST_LEFT_OUT = 2  # groups of close modes
 UNSURE = 0.3  # the standard deviation of a zone's loss before anything is measured
 
 
@@ -43,6 +46,13 @@ class Diagnosis:
     probabilities: Array | None = None  # the classifier's
 
 
+class Trial(NamedTuple):
+    value: Array
+    stick: Yardstick
+    fits: Fits
+    single: Explanation
+
+
 class Locator:
     def __init__(self, structure: Structure, baseline: Baseline, model: Model) -> None:
         self.model, self._layout, self._zones = model, baseline.layout, structure.watched_zones
@@ -52,6 +62,8 @@ class Locator:
         self._unevenness = model.scan.unevenness()
         self._floor = TRAINED_FLOOR * self._layout.floor
         self._model_error = 0.02 + 2 * self._misfit
+        group = np.append(0, np.cumsum(np.diff(np.log(baseline.setup.frequency_hz)) > CLOSE))
+        self._close = [self._layout.entries_of(group == i) for i in np.flatnonzero(np.bincount(group) > 1)]
 
     def diagnose(
         self, change: Change, expectation: Expectation, changed: bool, loads: bool = True
@@ -66,10 +78,7 @@ class Locator:
                 self.model.adviser.probabilities(cleaned),
             )
             return Diagnosis(losses, half_widths, change=losses @ self._slopes, probabilities=chances)
-        noise = change.covariance + expectation.spread
-        stick = Yardstick.of(value, noise, self._layout, self._entries, self._model_error)
-        fits = Fits(self.model.scan, stick.value, stick.whiten)
-        single = fits.best(loads)
+        value, stick, fits, single = self._scan(value, change.covariance + expectation.spread, loads)
         # The filter is linear. It starts from a single damage that fits, or closes in on its own answer.
         alone = stick.accepts(single.misfit) and single.shares.any() and single.misfit < stick.plausible / 2
         for turn in range(1 if alone else 3):
@@ -87,6 +96,28 @@ class Locator:
         error, none = change.covariance + expectation.learned, np.zeros(len(self._zones))
         cleaned = self._estimate(value, error, none, np.zeros(len(value)))[2]
         return Diagnosis(probabilities=self.model.adviser.probabilities(cleaned))
+
+    def _scan(self, value: Array, noise: Array, loads: bool) -> Trial:
+        """A great change makes close modes pass for each other. If nothing fits, some are left out."""
+
+        def tried(value: Array) -> Trial:
+            rivals = self.model.physics.surface is None
+            stick = Yardstick.of(value, noise, self._layout, self._entries, self._model_error, rivals)
+            fits = Fits(self.model.scan, stick.value, stick.whiten)
+            return Trial(value, stick, fits, fits.best(loads))
+
+        whole = trial = tried(value)
+        for _ in range(MOST_LEFT_OUT):
+            left = [group for group in self._close if np.isfinite(trial.value[group]).any()]
+            if trial.single.misfit < trial.stick.plausible or not left:
+                break
+            fewer = [tried(np.where(group, np.nan, trial.value)) for group in left]
+            trial = min(fewer, key=lambda each: each.single.misfit / each.stick.unexplained)
+        return (
+            trial
+            if trial.single.misfit < trial.stick.plausible and trial.stick.accepts(trial.single.misfit)
+            else whole
+        )
 
     def _estimate(
         self, value: Array, error: Array, near: Array, predicted: Array
@@ -134,7 +165,9 @@ class Locator:
             VAGUE * losses[most], scanned.half_widths[most]
         )
 
-        better = in_zones + EXTRA_ZONE * (claimed.sum() - 1) < single.misfit + 3
+        better = in_zones + EXTRA_ZONE * stick.noise_level(in_zones) * (claimed.sum() - 1) < single.misfit + (
+            3 if site.is_loss else RARITY[site.kind]
+        )
         if claimed.any() and better and in_zones < min(stick.plausible, stick.unexplained - EXTRA_ZONE):
             location_m = site.x_m if within else (worst.from_m + worst.to_m) / 2
             return scanned if agrees and vague else replace(network, location_m=location_m, change=predicted)

@@ -37,6 +37,9 @@ class Model:
     fold_errors: list[float]  # about the mean absolute error, after the short run of each fold
     held_out_error: float  # root mean square, at the baseline's noise
     approximation_error: ApproximationError
+    linear_error: float | None = (
+        None  # as `held_out_error`, of the best linear filter in place of the network
+    )
 
     @property
     def scan(self) -> Scan:

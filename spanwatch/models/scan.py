@@ -20,7 +20,12 @@ SEVERITIES = {
 # A model errs alike at neighbouring sensors, so χ² overstates how well it tells one extent from another.
 # At this factor the intervals held 94 % of the losses in the stand-in grillage's development cases.
 TEMPER = 4.0
-RARITY = 2.0  # the χ² by which a support or a load must fit better than a loss in the deck
+# The χ² that is added to a site's misfit, for how rare its kind is beside a loss in the deck. Queues are
+# common, and one on a short span looks much like a loss in its middle.
+RARITY = {SiteKind.SOFTENED_SUPPORT: 2.0, SiteKind.SEIZED_SUPPORT: 2.0, SiteKind.ADDED_MASS: -3.0}
+# A right site leaves about this χ² for each entry. Where the best leaves more, as just after a step, the
+# differences between sites count for less.
+USUAL_MISFIT, MOST_NOISE = 0.2, 3.0
 
 
 @dataclass(frozen=True)
@@ -90,10 +95,9 @@ class Fits:
     def best(self, loads: bool = True) -> Explanation:
         """Of all sites or, without `loads`, of those that are not added mass."""
         scan = self._scan
-        handicaps = [
-            np.inf if site.kind == SiteKind.ADDED_MASS and not loads else RARITY for site in scan.sites
-        ]
-        i = int(np.argmin(self._misfits + np.where(self._in_deck, 0, handicaps)))
+        rarity = RARITY if loads else RARITY | {SiteKind.ADDED_MASS: np.inf}
+        noise = np.clip(self._misfits.min() / self._freedom / USUAL_MISFIT, 1, MOST_NOISE)
+        i = int(np.argmin(self._misfits / noise + [rarity.get(site.kind, 0) for site in scan.sites]))
         severity, change = self._there(self._severities)[0][i], self._there(scan.changes)[0][i]
         return Explanation(scan.sites[i], float(severity), change, float(self._misfits[i]), scan.shares[i])
 

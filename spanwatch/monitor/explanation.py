@@ -92,6 +92,9 @@ class Explainer:
         expectation, kind = evidence.expectation, diagnosis.single and diagnosis.single.site.kind
         if evidence.novelty <= 1 and not is_local:
             return Why.NOTHING
+        if not is_local and signs.has_risen(evidence, self._layout):
+            maybe_cold = expectation.cold or expectation.frost or not expectation.by_temperature
+            return Why.WEATHER if maybe_cold else Why.STIFFENING
         if kind == SiteKind.ADDED_MASS:
             return Why.ADDED_MASS
         if is_local:
@@ -101,9 +104,6 @@ class Explainer:
             return Why.WEATHER if expectation.frost else Why.STIFFENING
         if alarmed and expectation.shift < 0:
             return Why.UNIFORM_LOSS if self._below_range(evidence) > PASSING_FALL else Why.EVEN_FALL
-        if signs.has_risen(evidence, self._layout):
-            maybe_cold = expectation.cold or expectation.frost or not expectation.by_temperature
-            return Why.WEATHER if maybe_cold else Why.STIFFENING
         return Why.UNEXPLAINED
 
     def _is_local(self, evidence: Evidence) -> bool:
@@ -124,7 +124,7 @@ class Explainer:
         return min(self._detector.environment.shift_range[0] - shift, -evidence.expectation.shift)
 
     def _queue(self, evidence: Evidence) -> Explanation | None:
-        """Where no structural model knows of loads. It must fit plausibly, since it may hide damage."""
+        """Where no structural model knows of loads."""
         if self._lanes is None:
             return None
         settled, every = evidence.settled, np.ones(self._layout.size, bool)

@@ -54,9 +54,7 @@ def drifted_gains(residual: Change, spread: Array, layout: Layout) -> dict[int, 
         layout.shapes.shape
     )
     for mode in set(weights.argmax(axis=0)[drifted].tolist()):
-        without = np.append(
-            np.zeros(layout.modes, bool), np.repeat(np.arange(layout.modes) == mode, len(drifted))
-        )
+        without = layout.entries_of(np.arange(layout.modes) == mode) & (layout.uniform == 0)
         others = relative_gains(residual.moved(np.where(without, np.nan, residual.value)), spread, layout)
         agree = np.abs(others.values - gains.values) < np.abs(gains.values - 1) / 2
         drifted &= others.beyond(GAIN_TOLERANCE / 2) & agree | (weights.argmax(axis=0) != mode)

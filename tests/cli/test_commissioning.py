@@ -94,6 +94,11 @@ def test_a_table_of_modes_stands_in_for_the_model(spanwatch, imported, three_spa
     spanwatch("train --quick --modes modes.csv")
     record(three_span, "test.npy", (0.3, 0.1, 0), 1)
     assert losses_in(spanwatch("assess test.npy")) == pytest.approx([0.3, 0.1, 0], abs=0.02)
+    for from_m in (2, 4, 7, 10):  # in no zone, but near one
+        np.save("test.npy", Bridge(three_span, events=[Damage(0, from_m, from_m + 0.5, 0.35)]).samples(1600))
+        verdict = spanwatch("assess test.npy")
+        assert (verdict["state"], verdict["zones"], verdict["location_m"]) == ("damaged", {}, None)
+        assert [finding["subject"] for finding in verdict["findings"]] == [""]
 
 
 def test_mirrored_recordings_teach_a_zone_that_none_of_them_damages(spanwatch, imported, three_span):

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from spanwatch import archive
 from spanwatch.cli import main
-from spanwatch.commissioning.learning import Choice, learn_baseline
+from spanwatch.commissioning.choosing import Choice
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.config import Sensor, Structure
 from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
@@ -73,8 +74,8 @@ def test_its_file_is_refused_for_other_sensors_a_later_format_or_when_damaged(
 ):
     baseline.save(path := tmp_path / "baseline.npz")
     assert Baseline.load(path, STRUCTURE).fingerprint == baseline.fingerprint
-    with pytest.raises(InputError, match="other sensor places"):
-        Baseline.load(path, replace(STRUCTURE, sensors=STRUCTURE.sensors[::-1]))
+    with pytest.raises(InputError, match="needs sensor A3, A4, A5 where they were"):
+        Baseline.load(path, replace(STRUCTURE, sensors=STRUCTURE.sensors[:2]))
     with monkeypatch.context() as patch:
         patch.setattr(archive, "FORMAT", 0)
         with pytest.raises(InputError, match="upgrade"):

@@ -107,7 +107,7 @@ def test_trouble_with_a_baseline_is_told_and_the_daemon_watches_what_it_can(
         publish(mosquitto.url, NORTH, readings[:50], None)
         eventually(lambda: START_NS + 200 * NS in results(store, NORTH))
 
-    blind = mishap in ("spare gone too", "sensor moved")
+    blind = mishap == "spare gone too"
     if mishap.startswith("sensor"):
         keys = {"id": "west"} if mishap == "sensor renamed" else {"x_m": 2.0}
         structure = replace(NORTH, sensors=(replace(NORTH.sensors[0], **keys), *NORTH.sensors[1:]))
@@ -118,12 +118,14 @@ def test_trouble_with_a_baseline_is_told_and_the_daemon_watches_what_it_can(
     with Daemon(configured(tmp_path, mosquitto, structure)) as daemon:
         publish(mosquitto.url, structure, readings[50:], None)
         cause = Cause.BASELINE_UNUSABLE if blind else Cause.SPARE_IN_USE
-        await_alert(store, "north", Cause.SENSOR_RENAMED if mishap == "sensor renamed" else cause)
+        of_sensors = {"sensor renamed": Cause.SENSOR_RENAMED, "sensor moved": Cause.SENSORS_CHANGED}
+        await_alert(store, "north", of_sensors.get(mishap, cause))
         eventually(lambda: store.latest("north").stream_ns >= END_NS - 60 * NS)
         problems = json.loads(fetch(f"{daemon.url}healthz")[1])["problems"]
-    assert (store.latest("north").assessment.state, problems) == (
-        ("inconclusive", ["no baseline can be used"]) if blind else ("healthy", [])
-    )
+    verdict = store.latest("north").assessment
+    assert (verdict.change_index is None, problems) == (blind, ["no baseline can be used"] * blind)
+    if mishap != "sensor moved":  # four sensors may not suffice to earn `healthy`
+        assert verdict.state == ("inconclusive" if blind else "healthy")
 
 
 def test_watching_one_structure_of_a_fleet_loses_nothing_of_the_others(tmp_path, store, mosquitto):

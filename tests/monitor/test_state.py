@@ -67,7 +67,7 @@ def test_the_state_is_small_and_names_its_baseline_and_model():
     assert (state.examination.baseline, state.examination.model) == (baseline.fingerprint, model.fingerprint)
     without_model = Monitor(STRUCTURE, baseline, None, state).state().examination
     assert without_model.model is None
-    assert (without_model.memory.total == state.examination.memory.total).all()
+    assert (without_model.memory.mean.total == state.examination.memory.mean.total).all()
 
 
 def test_torch_gives_the_verdicts_that_numpy_does():

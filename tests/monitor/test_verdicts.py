@@ -6,7 +6,7 @@ from spanwatch.monitor.assessment import Cause
 from spanwatch.monitor.monitor import Monitor, assess
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.simulator.events import Damage, Impact, SensorFault, SupportDamage
+from spanwatch.simulator.events import Damage, Impact, Queue, SensorFault, SupportDamage
 from testbed import clocks
 from testbed.commissioned import STRUCTURE, TEST_CASES, commission, in_zones
 from testbed.public import z24_verdicts
@@ -49,6 +49,7 @@ def test_healthy_raises_nothing(watch, traffic):
     verdicts = watch(seconds=2400, traffic=traffic)
     assert len(verdicts) == 161
     assert {(v.state, v.findings, v.faults) for v in verdicts} == {("healthy", (), ())}
+    assert "-0.0" not in {str(verdict.uniform_loss) for verdict in verdicts}
     assert list(verdicts[-1].modes) == [1, 2, 3, 4]
     assert list(verdicts[-1].indicator) == ["A1-A2", "A2-A3", "A3-A4", "A4-A5", "frequency"]
 
@@ -99,11 +100,34 @@ def test_damage_outside_the_zones_is_placed_and_blames_none(watch):
     assert verdict.location_m == pytest.approx(8.25, abs=0.5)
 
 
-@pytest.mark.parametrize(("support", "kind", "severity"), [(2, "softened", 0.02), (1, "seized", 0.3)])
-def test_support_damage_is_named(watch, support, kind, severity):
-    [verdict] = watch(SupportDamage(0, support, kind, severity))
-    assert (verdict.zones, told(verdict)) == ({}, {("damage", f"support {support}")})
-    assert kind in verdict.reason
+def test_a_softened_support_is_damage_and_is_named(watch):
+    [verdict] = watch(SupportDamage(0, 2, "softened", 0.02))
+    assert (verdict.state, verdict.zones, told(verdict)) == ("damaged", {}, {("damage", "support 2")})
+
+
+def test_a_seized_support_is_a_warning_about_its_bearings(watch):
+    [verdict] = watch(SupportDamage(0, 1, "seized", 0.3))
+    assert (verdict.state, verdict.zones, told(verdict)) == ("inconclusive", {}, {("change", "support 1")})
+    assert (verdict.findings[0].level, "seized" in verdict.reason) == ("warning", True)
+
+
+@pytest.mark.parametrize("stretch", [(0, 6), (6, 16), (0, 22)])
+def test_a_queue_is_added_mass_and_leaves_nothing_behind(watch, stretch):
+    verdicts = watch(Queue(ONSET_S, *stretch, 300, 600), seconds=ONSET_S + 1400)
+    assert {(f.cause, f.level) for v in verdicts for f in v.findings} == {(Cause.ADDED_MASS, "warning")}
+    assert (verdicts[-1].state, verdicts[-1].findings) == ("healthy", ())
+
+
+@pytest.mark.parametrize("stiffer", [0.02, 0.1])
+@pytest.mark.parametrize("case", [(0, 0.4, 0), (0.4, 0, 0)])
+def test_cold_hides_no_damage_from_a_baseline_alone(watch, stiffer, case):
+    [verdict] = watch(uniform(-stiffer), *in_zones(case), model=False)
+    assert verdict.state == "damaged"
+
+
+def test_the_weather_sets_no_level(watch):
+    [verdict] = watch(uniform(-0.1), Damage(0, 8, 8.5, 0.3), model=False)
+    assert [(finding.kind, finding.level) for finding in verdict.findings] == [("damage", "warning")]
 
 
 def test_a_baseline_alone_detects(watch):
@@ -111,10 +135,14 @@ def test_a_baseline_alone_detects(watch):
     assert (verdict.state, verdict.zones, verdict.location_m) == ("damaged", {}, None)
 
 
-@pytest.mark.parametrize(("loss", "at_s"), [(0.12, 0), (0.05, ONSET_S)], ids=["beyond range", "too fast"])
-def test_uniform_loss_is_not_put_down_to_the_weather(watch, loss, at_s):
+@pytest.mark.parametrize(
+    ("loss", "at_s", "state"),
+    [(0.12, 0, "damaged"), (0.08, 0, "inconclusive"), (0.05, ONSET_S, "inconclusive")],
+    ids=["beyond any heat", "beyond range", "too fast"],
+)
+def test_uniform_loss_is_not_put_down_to_the_weather(watch, loss, at_s, state):
     verdict = watch(uniform(loss, at_s), seconds=at_s + 1600)[-1]
-    assert told(verdict) == {("stiffness", "")}
+    assert (verdict.state, told(verdict)) == (state, {("stiffness", "")})
     assert verdict.uniform_loss == pytest.approx(loss, abs=0.005)
 
 

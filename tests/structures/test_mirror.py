@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -33,7 +35,7 @@ def test_nor_have_asymmetric_sensors_or_an_asymmetric_condition(three_span):
 
 
 def test_an_image_is_what_the_model_gives_for_its_labels(three_span, baseline):
-    twin = Twin(three_span, baseline, pair(three_span, baseline))
+    twin = Twin(three_span, baseline, dataclasses.replace(pair(three_span, baseline), misfit=0))
     scenarios = draw_scenarios(twin, mirror_of(three_span), 40, np.random.default_rng(0), lambda: None)
     images = scenarios.rows(np.arange(40, len(scenarios.losses)))
     assert images.losses.any()

@@ -94,6 +94,9 @@ def train(
     exact, noisy = (
         outputs(weights, (held.changes + added - centre) @ projection.T).clip(0, 1) for added in (0, noise)
     )
+    linear = _linear_estimate(
+        scenarios.rows(np.unique(rows[~result.held_out])), usual, layout, held.changes + noise
+    )
     return Model(
         structure.beam,
         structure.frame,
@@ -109,7 +112,17 @@ def train(
         result.fold_losses,
         float(np.sqrt(np.mean((noisy - held.losses) ** 2))),
         fit_approximation_error(exact, held.losses),
+        float(np.sqrt(np.mean((linear - held.losses) ** 2))),
     )
+
+
+def _linear_estimate(taught: Scenarios, error: Array, layout: Layout, changes: Array) -> Array:
+    """The losses by the best linear filter (Wiener's) on the same scenarios: what the network must beat."""
+    mean, mean_loss = taught.changes.mean(axis=0), taught.losses.mean(axis=0)
+    centred = taught.changes - mean
+    covariance = centred.T @ centred / len(centred) + error + TRAINED_FLOOR * layout.floor + layout.any_shift
+    gain = np.linalg.solve(covariance, centred.T @ (taught.losses - mean_loss) / len(centred))
+    return np.asarray((mean_loss + (changes - mean) @ gain).clip(0, 1))
 
 
 def _train_adviser(
