@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch.detection.running import RunningMean
-from spanwatch.detection.scoring import Look, Scorer
+from spanwatch.detection.scoring import Look, Scorer, chi_squares
 from spanwatch.detection.weather import UNEVEN_SHIFT, Environment, Expectation
 from spanwatch.modal.change import Change, Layout
 from spanwatch.samples import Array
@@ -82,8 +82,10 @@ class Detector:
         environment, layout = self.environment, self.layout
         expectation = environment.expect(change, layout, drivers)
         now = Change(expectation.residual, change.covariance)
-        local, total, freedom = self.window_score(now, expectation.spread)
-        strict = self._warning.score(now, expectation.foreseen, Look.FORESEEN_WINDOW)
+        squares = chi_squares(now, expectation.foreseen, layout)
+        strict = self._warning.scaled(squares, Look.FORESEEN_WINDOW)
+        same = np.array_equal(expectation.spread, expectation.foreseen)  # as it is in familiar weather
+        local, total, freedom = self.window_score(now, expectation.spread, squares if same else None)
         novelty = own = strict[expectation.by_temperature]
         looks = self.looks(change, expectation, fresh_s, (local, novelty))
         mean_local, mean_total, _ = self.alarm.score(*looks[Look.MEAN], Look.MEAN)
@@ -112,12 +114,26 @@ class Detector:
         novelty, even = float(max(novelty, total)), uneven <= 1
         return Evidence(expectation, novelty, own, float(local), total, even, freedom > 0.5, now, settled)
 
-    def window_score(self, residual: Change, spread: Array) -> tuple[float, float, float]:
+    def window_score(
+        self, residual: Change, spread: Array, squares: tuple[Array, Array, Array] | None = None
+    ) -> tuple[float, float, float]:
         """As `Scorer.score`, with the aimed test where that is worth its risk."""
-        local, total, freedom = self.alarm.score(residual, spread)
+        local, total, freedom = self.alarm.scaled(
+            squares or chi_squares(residual, spread, self.layout), Look.WINDOW
+        )
         if self._signatures is not None and freedom >= MANY_ENTRIES:
             local = max(local, self.alarm.aimed(residual, spread, freedom, self._signatures))
         return local, total, freedom
+
+    @property
+    def aimed_gain(self) -> float:
+        """How many times the aimed test raises the score of a change that lies along a signature."""
+        freedom = self.layout.size - sum(self.layout.shapes.shape)
+        if self._signatures is None or freedom < MANY_ENTRIES:
+            return 1.0
+        return float(
+            self.alarm.thresholds(freedom)[-1] / self.alarm.aimed_threshold(freedom, len(self._signatures))
+        )
 
     def looks(
         self, change: Change, expectation: Expectation, fresh_s: float, scores: tuple[float, float] = (0, 0)

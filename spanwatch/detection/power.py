@@ -3,7 +3,7 @@
 import numpy as np
 
 from spanwatch.detection.baseline import Baseline
-from spanwatch.detection.scoring import Scorer
+from spanwatch.detection.detector import Detector
 from spanwatch.modal.change import Change
 from spanwatch.samples import Array
 
@@ -13,15 +13,15 @@ LEAST_SHARE = 1 / 3  # of the baseline's expected score; traffic moves a sound w
 
 class Power:
     def __init__(
-        self, scorer: Scorer, baseline: Baseline, seconds: float, losses: Array, needed: float
+        self, detector: Detector, baseline: Baseline, seconds: float, losses: Array, needed: float
     ) -> None:
         """`losses` are the changes that critical losses make, of which the share `needed` must show."""
-        layout, self._scorer, self._needed = baseline.layout, scorer, needed
+        layout, self._scorer, self._needed = baseline.layout, detector.alarm, needed
         nothing = np.append(np.zeros(layout.modes), 0 * baseline.setup.shapes)
         usual = Change(nothing, baseline.normal.sampling / seconds)
-        scores = scorer.expected(usual, baseline.usual_error(seconds) - usual.covariance, losses)
+        scores = self._scorer.expected(usual, baseline.usual_error(seconds) - usual.covariance, losses)
         self._losses = losses[scores >= SURE]
-        self._least = np.minimum(LEAST_SHARE * scores[scores >= SURE], SURE)
+        self._least = np.minimum(LEAST_SHARE * scores[scores >= SURE], SURE / detector.aimed_gain)
 
     def suffices(self, change: Change, spread: Array) -> bool:
         if not len(self._losses):

@@ -51,7 +51,11 @@ class Scorer:
         self, change: Change, spread: Array, look: Look = Look.WINDOW, gains: bool = True
     ) -> tuple[float, float, float]:
         """The local and the total score, and the degrees of freedom of the former."""
-        local, total, freedom = chi_squares(change, spread, self.layout, gains)
+        return self.scaled(chi_squares(change, spread, self.layout, gains), look)
+
+    def scaled(self, squares: tuple[Array, Array, Array], look: Look) -> tuple[float, float, float]:
+        """The same, from what `chi_squares` gives."""
+        local, total, freedom = squares
         return (
             float((local / self.thresholds(freedom, look)).max()),
             float((total / self.thresholds(freedom + 1, look)).max()),
@@ -62,8 +66,11 @@ class Scorer:
         """A matched filter: the score along the best signature, which other entries' noise cannot hide."""
         rows = self._local_parts(change, spread, np.vstack([zeroed(change.value), signatures]))
         along = rows[1:] @ rows[0] / (np.linalg.norm(rows[1:], axis=1) + 1e-30)
+        return float(max(along.max(), 0) ** 2 / self.aimed_threshold(freedom, len(signatures)))
+
+    def aimed_threshold(self, freedom: float, signatures: int) -> float:
         heavier = self.thresholds(freedom)[-1] / chdtri(max(freedom, 1), self._chance)
-        return float(max(along.max(), 0) ** 2 / heavier / chdtri(1, 2 * self._chance / len(along)))
+        return float(heavier * chdtri(1, 2 * self._chance / signatures))
 
     def expected(self, change: Change, spread: Array, damages: Array) -> Array:
         """By how much each of `damages` would raise the local score of a window as sure as this one."""
@@ -82,7 +89,7 @@ def chi_squares(
 ) -> tuple[Array, Array, Array]:
     """By subset: χ² with any shared shift allowed, χ² without, and the degrees of freedom of the former."""
     free, order = layout.harmless_directions(change.value, gains), layout.surest_first
-    noise = (_noise(change, spread, layout) + FREE * free.T @ free)[order][:, order]
+    noise = (_noise(change, spread, layout) + FREE * free.T @ free).take(order, 0).take(order, 1)
     known = np.isfinite(change.value[order])
     rows = whitened(noise, known, np.concatenate([[zeroed(change.value), layout.uniform], free])[:, order])
     # Whitening takes the entries in turn, so the first few of the result depend on no later ones.

@@ -12,7 +12,7 @@ CLEAR, CLEAR_AFTER_STEP = 6, 2  # a lower score must show again in a window that
 LASTING = (
     2.25  # windows for which a change that raises no alarm is seen before it is told: an hour by default
 )
-SETTLED = 0.6  # the novelty below which a change that was told has gone
+SETTLED = 0.6  # the novelty below which a change has gone
 LONGEST_QUEUE_S = 4 * 3600
 
 
@@ -28,7 +28,8 @@ class Standing:
     judged: bool = False
     alarmed: bool = False  # damaged, or perhaps about to be
     damaged: bool = False
-    warned: bool = False  # of a change that is not damage
+    changed: bool = False  # in a way that the weather does not explain
+    warned: bool = False  # of that, where it is not damage
     passing: bool = False  # whether the running means hold a plain change that is expected to go again
 
     @property
@@ -40,11 +41,9 @@ class Standing:
         self, structure: Structure, evidence: Evidence, why: Why, fresh_s: float, steady: bool
     ) -> None:
         """A window that is not `steady` holds a step, and settles nothing new."""
-        counted_s, alarm, changed = (
-            fresh_s * steady,
-            evidence.total > 1,
-            why not in (Why.NOTHING, Why.WEATHER),
-        )
+        counted_s, alarm = fresh_s * steady, evidence.total > 1
+        lingers = why == Why.NOTHING and self.changed and evidence.novelty > SETTLED
+        self.changed = changed = lingers or why not in (Why.NOTHING, Why.WEATHER)
         self.alarmed_s = (self.alarmed_s + counted_s) * alarm
         self.loss_s = max(self.loss_s + (counted_s if why.is_loss else -counted_s), 0) * alarm
         self.loaded_s = (self.loaded_s + counted_s * (why == Why.ADDED_MASS)) * (evidence.total > RELEASE)
@@ -55,10 +54,8 @@ class Standing:
         self.judged = True
         self.damaged = evidence.total > RELEASE if self.damaged else self.loss_s >= needed_s
         self.alarmed = self.damaged or alarm
-        if changed:
-            self.warned |= self.changed_s >= lasting_s or (self.alarmed_s >= needed_s and not why.is_loss)
-        elif why == Why.WEATHER or evidence.novelty < SETTLED:
-            self.warned = False
+        confirmed = self.changed_s >= lasting_s or (self.alarmed_s >= needed_s and not why.is_loss)
+        self.warned = changed and (self.warned or confirmed)
 
     def has_passed(self, evidence: Evidence, why: Why) -> bool:
         """Whether such a change has just left the window, and so should leave the running means."""

@@ -51,7 +51,7 @@ class Judge:
             * np.eye(baseline.layout.modes, baseline.layout.size)
         )
         critical = (model.scan.at(structure.critical_loss), 1.0) if model else (falls, 0.5)
-        self._power = Power(self._detector.alarm, baseline, baseline.window_seconds(structure), *critical)
+        self._power = Power(self._detector, baseline, baseline.window_seconds(structure), *critical)
         self._explainer = Explainer(structure, baseline, model, self._detector)
         self._indicator = indicator.published(structure.sensors, baseline.layout)
         self.standing = standing or Standing()
@@ -89,15 +89,12 @@ class Judge:
             return replace(
                 draft, state="damaged", reason=found[0].summary, findings=tuple(found) if news else ()
             )
-        if account.why.is_loss:
-            return replace(draft, state="inconclusive", reason=Reason.UNCONFIRMED)
         if account.why == Why.WEATHER:
             return replace(draft, state="inconclusive", reason=Reason.UNSEEN_WEATHER)
-        if account.why != Why.NOTHING or standing.warned:
+        if standing.changed:
             told = changes.finding(account, evidence, self._baseline)
-            return replace(
-                draft, state="inconclusive", reason=told.summary, findings=(told,) * standing.warned
-            )
+            why_not = Reason.UNCONFIRMED if account.why.is_loss else told.summary
+            return replace(draft, state="inconclusive", reason=why_not, findings=(told,) * standing.warned)
         reason = self._why_not_healthy(evidence, levelled)
         return replace(draft, state="inconclusive" if reason else "healthy", reason=reason)
 
