@@ -20,5 +20,5 @@ servers: $(INSTALLED)
 
 $(INSTALLED): .python-version pyproject.toml constraints.txt
 	scripts/make-venv .venv
-	$(BIN)/pip install --no-compile -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -c constraints.txt -e '.[dev]'
 	touch $@

@@ -55,6 +55,7 @@ def merged(old: Baseline, new: Baseline) -> Baseline:
         old,
         bias_variance=share * new.bias_variance + (1 - share) * old.bias_variance,
         levels=share * new.levels + (1 - share) * old.levels,
+        lull=share * new.lull + (1 - share) * old.lull,
         peaks=np.maximum(new.peaks, old.peaks),
     )
     return relearned(blended, history, share * new.normal.sampling + (1 - share) * old.normal.sampling)

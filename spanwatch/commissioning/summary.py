@@ -14,6 +14,7 @@ from spanwatch.modal.following import Setup
 from spanwatch.samples import DAY_S, NS, Array
 
 WILD = 5  # a window this many times less sure than the others says nothing of their error
+LULLS = 0.03  # the share of a sound structure's windows that may be too unsure to earn `healthy`
 RARE_PEAKS = 2  # windows whose peaks may be accidents, however short the baseline
 
 
@@ -62,7 +63,13 @@ def from_rows(structure: Structure, setup: Setup, rows: list[Row], latest_ns: in
         bias_variance=bias_variance,
         levels=np.median([row.levels for row in rows], axis=0),
         peaks=_usual_peaks(rows),
+        lull=_lull(measurements, sampling / np.median(history.seconds)),
     )
+
+
+def _lull(measurements: list[Measurement], usual: Array) -> float:
+    ratios = [np.mean(each.covariance.diagonal() / (usual.diagonal() + 1e-30)) for each in measurements]
+    return float(np.quantile(ratios, 1 - LULLS, method="lower"))
 
 
 def _usual_peaks(rows: list[Row]) -> Array:

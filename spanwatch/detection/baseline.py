@@ -47,6 +47,7 @@ class Baseline:
     peaks: Array  # each sensor's largest swing, in multiples of its scale
     useless: tuple[Sensor, ...] = ()  # those that showed none of the modes, and are not among the others
     decisions: tuple[Decision, ...] = ()
+    lull: float = 1.0  # the sampling variance of its least sure windows, in multiples of the usual
 
     @cached_property
     def layout(self) -> Layout:

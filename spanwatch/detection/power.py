@@ -8,7 +8,9 @@ from spanwatch.modal.change import Change
 from spanwatch.samples import Array
 
 SURE = 1.4  # the expected score at which about nine windows in ten raise the alert
-LEAST_SHARE = 1 / 3  # of the baseline's expected score; traffic moves a sound window's by less
+# A window's expected score may be this many times below the baseline's usual one. Steady traffic moves it by
+# less than the first figure. Where the baseline's own lulls were deeper, they count, up to the second.
+LULL_RANGE = 3, 8
 
 
 class Power:
@@ -21,7 +23,9 @@ class Power:
         usual = Change(nothing, baseline.normal.sampling / seconds)
         scores = self._scorer.expected(usual, baseline.usual_error(seconds) - usual.covariance, losses)
         self._losses = losses[scores >= SURE]
-        self._least = np.minimum(LEAST_SHARE * scores[scores >= SURE], SURE / detector.aimed_gain)
+        self._least = np.minimum(
+            scores[scores >= SURE] / np.clip(baseline.lull, *LULL_RANGE), SURE / detector.aimed_gain
+        )
 
     def suffices(self, change: Change, spread: Array) -> bool:
         if not len(self._losses):

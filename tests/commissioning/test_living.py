@@ -119,7 +119,7 @@ def test_the_warmer_of_two_thermometers_dies_and_that_is_no_damage():
         if reading.sensor == THERMOMETER and reading.time_ns < (START_S + 2 * DAY_S + 400) * NS:
             yield dataclasses.replace(reading, sensor="temp_deck", value=reading.value + 6)
 
-    structure = replace(STRUCTURE, hop_s=200)
+    structure = replace(STRUCTURE, window_s=1600, hop_s=100)
     baseline = learn_baseline(structure, [altered(record(7200, weather=Weather(1)), with_second)])
     watched = altered(record(3.3 * 3600, weather=Weather(1), after_s=2 * DAY_S), with_second)
     verdicts = list(assess(structure, baseline, None, watched))

@@ -226,7 +226,7 @@ def test_evidence_and_lagged_temperatures_outlast_a_new_baseline(box):
     assert verdict.change_index == pytest.approx(always.change_index, rel=0.3)
     assert verdict.temperature_c == pytest.approx(always.temperature_c, abs=0.02)
     state = Checkpoints(box.store.db, "bridge").at(2**62)
-    assert state.examination.memory.weight.min() > 3  # windows
+    assert state.examination.memory.mean.weight.min() > 3  # windows
     assert state.thermometry.error_c[0] < 0.35  # a cold start has 5 °C
 
 
