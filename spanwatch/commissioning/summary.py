@@ -63,13 +63,15 @@ def from_rows(structure: Structure, setup: Setup, rows: list[Row], latest_ns: in
         bias_variance=bias_variance,
         levels=np.median([row.levels for row in rows], axis=0),
         peaks=_usual_peaks(rows),
-        lull=_lull(measurements, sampling / np.median(history.seconds)),
+        lull=_lull(measurements, sampling / np.median(history.seconds), len(setup.shapes)),
     )
 
 
-def _lull(measurements: list[Measurement], usual: Array) -> float:
-    ratios = [np.mean(each.covariance.diagonal() / (usual.diagonal() + 1e-30)) for each in measurements]
-    return float(np.quantile(ratios, 1 - LULLS, method="lower"))
+def _lull(measurements: list[Measurement], usual: Array, modes: int) -> float:
+    """A window is as unsure as its worst shape, since damage may show in that one alone."""
+    variances = np.array([each.covariance.diagonal() for each in measurements])
+    ratios = (variances / (usual.diagonal() + 1e-30))[:, modes:].reshape(len(variances), modes, -1)
+    return float(np.quantile(ratios.mean(axis=2).max(axis=1), 1 - LULLS, method="lower"))
 
 
 def _usual_peaks(rows: list[Row]) -> Array:

@@ -54,12 +54,8 @@ class Explainer:
     def __init__(
         self, structure: Structure, baseline: Baseline, model: Model | None, detector: Detector
     ) -> None:
-        self._structure, self._baseline, self._detector, self._layout = (
-            structure,
-            baseline,
-            detector,
-            baseline.layout,
-        )
+        self._structure, self._baseline, self._layout = structure, baseline, baseline.layout
+        self._detector = detector
         self._locator = Locator(structure, baseline, model) if model else None
         self._knows_loads = model and any(site.kind == SiteKind.ADDED_MASS for site in model.scan.sites)
 
@@ -73,7 +69,8 @@ class Explainer:
         measured = settled if gains is None else settled.moved(layout.with_gains(settled.value, gains))
         # In an alarm the locator must tell gains from damage. Otherwise gains have explained all they can.
         judged, diagnosis = measured if alarmed else settled, Diagnosis()
-        if self._locator and np.isfinite(judged.value[layout.modes :]).any() and not is_ambiguous(faults):
+        is_placeable = np.isfinite(judged.value[layout.modes :]).any() and not is_ambiguous(faults)
+        if self._locator and is_placeable:
             diagnosis = self._locator.diagnose(judged, expectation, uneven, loads)
         elif self._locator:
             diagnosis = self._locator.advise(judged, expectation)
@@ -81,6 +78,8 @@ class Explainer:
             diagnosis = replace(diagnosis, single=queue)
 
         why = self._why(evidence, diagnosis, is_local, alarmed)
+        if self._locator and why == Why.UNEXPLAINED and diagnosis.change is None and is_placeable:
+            diagnosis = self._locator.diagnose(judged, expectation, False)  # too slight for any check
         shift, rest = expectation.shift, measured if evidence.even else None
         if diagnosis.change is not None and (why == Why.LOCAL_LOSS or not uneven):
             shift = min(max(shift, 0), shift - layout.shift(diagnosis.change))

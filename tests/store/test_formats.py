@@ -6,12 +6,14 @@ from contextlib import closing
 import pytest
 
 from spanwatch.alerts.alert import Notice
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.detection.baseline import Baseline
 from spanwatch.monitor.assessment import Cause
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import NS, Scalar
-from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.bridge import THERMOMETER, Bridge
 from spanwatch.simulator.events import Damage
+from spanwatch.simulator.weather import Weather
 from spanwatch.store import database, schema
 from spanwatch.store.outbox import Address
 from spanwatch.store.store import Store
@@ -103,3 +105,21 @@ def test_a_baseline_and_its_model_open_and_size_damage(path):
     [assessment] = assess(STRUCTURE, baseline, model, stream)
     assert assessment.state == "damaged"
     assert assessment.zones["middle"].loss == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_baseline_of_format_1_keeps_its_thermometer_and_can_be_extended():
+    """It knew only the mean of its thermometers, and not their names."""
+    baseline = Baseline.load(FOLDER / "with-thermometer-1.npz", STRUCTURE)
+
+    def record(*events):
+        return Bridge(STRUCTURE, "dense", weather=Weather(0), events=events).stream(
+            400, start_ns=2000 * NS, seed=1
+        )
+
+    extended = learn_baseline(STRUCTURE, [record()], baseline)
+    assert (extended.history.thermometers, len(extended.history.seconds)) == ((THERMOMETER,), 5)
+    for each in (baseline, extended):
+        [sound], [softer] = (
+            assess(STRUCTURE, each, None, record(*events)) for events in ([], [Damage(0, 0, 22, 0.04)])
+        )
+        assert (sound.state, [finding.kind for finding in softer.findings]) == ("healthy", ["stiffness"])
