@@ -80,7 +80,9 @@ class Explainer:
         why = self._why(evidence, diagnosis, is_local, alarmed)
         if self._locator and why == Why.UNEXPLAINED and diagnosis.change is None and is_placeable:
             diagnosis = self._locator.diagnose(judged, expectation, False)  # too slight for any check
-        shift, rest = expectation.shift, measured if evidence.even else None
+        # A sensor is blamed only where all else is explained.
+        sound = evidence.even and not alarmed and why in (Why.NOTHING, Why.WEATHER)
+        shift, rest = expectation.shift, measured if sound else None
         if diagnosis.change is not None and (why == Why.LOCAL_LOSS or not uneven):
             shift = min(max(shift, 0), shift - layout.shift(diagnosis.change))
             rest = measured.moved(measured.value - diagnosis.change) if rest or is_local else None

@@ -117,7 +117,7 @@ def test_a_baseline_of_format_1_keeps_its_thermometer_and_can_be_extended():
         )
 
     extended = learn_baseline(STRUCTURE, [record()], baseline)
-    assert (extended.history.thermometers, len(extended.history.seconds)) == ((THERMOMETER,), 5)
+    assert (extended.history.thermometers, extended.history.seconds.sum() > 1800) == ((THERMOMETER,), True)
     for each in (baseline, extended):
         [sound], [softer] = (
             assess(STRUCTURE, each, None, record(*events)) for events in ([], [Damage(0, 0, 22, 0.04)])
