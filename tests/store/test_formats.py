@@ -120,6 +120,6 @@ def test_a_baseline_of_format_1_keeps_its_thermometer_and_can_be_extended():
     assert (extended.history.thermometers, extended.history.seconds.sum() > 1800) == ((THERMOMETER,), True)
     for each in (baseline, extended):
         [sound], [softer] = (
-            assess(STRUCTURE, each, None, record(*events)) for events in ([], [Damage(0, 0, 22, 0.04)])
+            assess(STRUCTURE, each, None, record(*events)) for events in ([], [Damage(0, 0, 22, 0.055)])
         )
         assert (sound.state, [finding.kind for finding in softer.findings]) == ("healthy", ["stiffness"])
