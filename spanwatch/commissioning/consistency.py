@@ -16,6 +16,7 @@ from spanwatch.errors import InputError
 from spanwatch.modal.change import Change, zeroed
 from spanwatch.modal.following import Setup
 from spanwatch.monitor.explanation import Explainer, Why
+from spanwatch.monitor.standing import QUEUE_LEAD
 from spanwatch.samples import Array
 from spanwatch.sensors.wiring import find_repair
 
@@ -79,7 +80,8 @@ def require_undamaged(structure: Structure, old: Baseline, new: History, samplin
         change = Change(value, sampling / seconds)
         evidence = detector.update(change, detector.environment.drivers(lagged), seconds)
         losses += (
-            evidence.total > 1 and explainer.explain(evidence, None, (), True, True).why == Why.LOCAL_LOSS
+            evidence.total > 1
+            and explainer.explain(evidence, None, (), True, QUEUE_LEAD).why == Why.LOCAL_LOSS
         )
     if losses > MOST_ALARMS * len(new.values):
         raise InputError(

@@ -13,13 +13,14 @@ from spanwatch.detection.weather import Expectation
 from spanwatch.modal.change import Change, whitened, whitener, zeroed
 from spanwatch.models.fit import Yardstick
 from spanwatch.models.model import Model
-from spanwatch.models.scan import RARITY, Explanation, Fits
+from spanwatch.models.scan import Explanation, Fits
 from spanwatch.samples import Array
 from spanwatch.sensors.gains import relative_gains
 from spanwatch.structures.pairing import CLOSE
 from spanwatch.structures.scenarios import TRAINED_FLOOR
 
 EXTRA_ZONE = 8.0  # the χ² that each further damaged zone must explain
+ZONES_LEAD = 3.0  # the χ² by which zones may fit worse than a single loss, and must beat what is no loss
 SATURATED = 0.7  # the network has seen few greater losses, so it cannot size those
 VAGUE = 0.5  # of a loss: the half-width beyond which the network has hardly sized it
 MOST_LEFT_OUT = 2  # groups of close modes
@@ -66,9 +67,9 @@ class Locator:
         self._close = [self._layout.entries_of(group == i) for i in np.flatnonzero(np.bincount(group) > 1)]
 
     def diagnose(
-        self, change: Change, expectation: Expectation, changed: bool, loads: bool = True
+        self, change: Change, expectation: Expectation, changed: bool, queue_lead: float = 0
     ) -> Diagnosis:
-        """The costly checks run only if the structure has `changed`. They consider `loads` if told to."""
+        """The costly checks run only if the structure has `changed`. For `queue_lead` see `Fits.best`."""
         value, error = change.value, change.covariance + expectation.learned
         losses, predicted = np.zeros(len(self._zones)), np.zeros(len(value))
         if not changed:
@@ -78,7 +79,7 @@ class Locator:
                 self.model.adviser.probabilities(cleaned),
             )
             return Diagnosis(losses, half_widths, change=losses @ self._slopes, probabilities=chances)
-        value, stick, fits, single = self._scan(value, change.covariance + expectation.spread, loads)
+        value, stick, fits, single = self._scan(value, change.covariance + expectation.spread, queue_lead)
         # The filter is linear. It starts from a single damage that fits, or closes in on its own answer.
         alone = stick.accepts(single.misfit) and single.shares.any() and single.misfit < stick.plausible / 2
         for turn in range(1 if alone else 3):
@@ -97,14 +98,14 @@ class Locator:
         cleaned = self._estimate(value, error, none, np.zeros(len(value)))[2]
         return Diagnosis(probabilities=self.model.adviser.probabilities(cleaned))
 
-    def _scan(self, value: Array, noise: Array, loads: bool) -> Trial:
+    def _scan(self, value: Array, noise: Array, queue_lead: float) -> Trial:
         """A great change makes close modes pass for each other. If nothing fits, some are left out."""
 
         def tried(value: Array) -> Trial:
             rivals = self.model.physics.surface is None
             stick = Yardstick.of(value, noise, self._layout, self._entries, self._model_error, rivals)
             fits = Fits(self.model.scan, stick.value, stick.whiten)
-            return Trial(value, stick, fits, fits.best(loads))
+            return Trial(value, stick, fits, fits.best(queue_lead))
 
         whole = trial = tried(value)
         for _ in range(MOST_LEFT_OUT):
@@ -166,7 +167,7 @@ class Locator:
         )
 
         better = in_zones + EXTRA_ZONE * stick.noise_level(in_zones) * (claimed.sum() - 1) < single.misfit + (
-            3 if site.is_loss else RARITY[site.kind]
+            ZONES_LEAD if site.is_loss else -ZONES_LEAD
         )
         if claimed.any() and better and in_zones < min(stick.plausible, stick.unexplained - EXTRA_ZONE):
             location_m = site.x_m if within else (worst.from_m + worst.to_m) / 2

@@ -20,9 +20,7 @@ SEVERITIES = {
 # A model errs alike at neighbouring sensors, so χ² overstates how well it tells one extent from another.
 # At this factor the intervals held 94 % of the losses in the stand-in grillage's development cases.
 TEMPER = 4.0
-# The χ² that is added to a site's misfit, for how rare its kind is beside a loss in the deck. Queues are
-# common, and one on a short span looks much like a loss in its middle.
-RARITY = {SiteKind.SOFTENED_SUPPORT: 2.0, SiteKind.SEIZED_SUPPORT: 2.0, SiteKind.ADDED_MASS: -3.0}
+RARITY = 2.0  # the χ² by which a support must fit better than a loss in the deck
 # A right site leaves about this χ² for each entry. Where the best leaves more, as just after a step, the
 # differences between sites count for less.
 USUAL_MISFIT, MOST_NOISE = 0.2, 3.0
@@ -92,12 +90,15 @@ class Fits:
         self._severities = np.array([SEVERITIES[site.kind] for site in scan.sites])
         self._in_deck = np.array([site.is_loss and not site.is_support for site in scan.sites])
 
-    def best(self, loads: bool = True) -> Explanation:
-        """Of all sites or, without `loads`, of those that are not added mass."""
+    def best(self, queue_lead: float = 0) -> Explanation:
+        """A queue is taken unless another site fits better by the χ² `queue_lead`."""
         scan = self._scan
-        rarity = RARITY if loads else RARITY | {SiteKind.ADDED_MASS: np.inf}
+        handicaps = [
+            -queue_lead if site.kind == SiteKind.ADDED_MASS else RARITY * site.is_support
+            for site in scan.sites
+        ]
         noise = np.clip(self._misfits.min() / self._freedom / USUAL_MISFIT, 1, MOST_NOISE)
-        i = int(np.argmin(self._misfits / noise + [rarity.get(site.kind, 0) for site in scan.sites]))
+        i = int(np.argmin(self._misfits / noise + handicaps))
         severity, change = self._there(self._severities)[0][i], self._there(scan.changes)[0][i]
         return Explanation(scan.sites[i], float(severity), change, float(self._misfits[i]), scan.shares[i])
 

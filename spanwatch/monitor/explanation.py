@@ -60,9 +60,14 @@ class Explainer:
         self._knows_loads = model and any(site.kind == SiteKind.ADDED_MASS for site in model.scan.sites)
 
     def explain(
-        self, evidence: Evidence, gains: Array | None, faults: Sequence[Fault], alarmed: bool, loads: bool
+        self,
+        evidence: Evidence,
+        gains: Array | None,
+        faults: Sequence[Fault],
+        alarmed: bool,
+        queue_lead: float,
     ) -> Account:
-        """The evidence is of a change from which `gains` were taken out. It may be `loads` if told so."""
+        """The evidence is of a change from which `gains` were taken out. For `queue_lead` see `Standing`."""
         layout, expectation, settled = self._layout, evidence.expectation, evidence.settled
         is_local = alarmed and self._is_local(evidence)
         uneven = is_local or (evidence.novelty > 1 and not evidence.even and not alarmed)
@@ -71,10 +76,10 @@ class Explainer:
         judged, diagnosis = measured if alarmed else settled, Diagnosis()
         is_placeable = np.isfinite(judged.value[layout.modes :]).any() and not is_ambiguous(faults)
         if self._locator and is_placeable:
-            diagnosis = self._locator.diagnose(judged, expectation, uneven, loads)
+            diagnosis = self._locator.diagnose(judged, expectation, uneven, queue_lead)
         elif self._locator:
             diagnosis = self._locator.advise(judged, expectation)
-        if uneven and loads and diagnosis.change is None and (queue := self._queue(evidence)):
+        if uneven and queue_lead > 0 and diagnosis.change is None and (queue := self._queue(evidence)):
             diagnosis = replace(diagnosis, single=queue)
 
         why = self._why(evidence, diagnosis, is_local, alarmed)

@@ -1,5 +1,6 @@
 """The course of a change in time: what has lasted long enough to be told, and what has passed."""
 
+import math
 from dataclasses import dataclass
 
 from spanwatch.config import Structure
@@ -14,6 +15,9 @@ LASTING = (
 )
 SETTLED = 0.6  # the novelty below which a change has gone
 LONGEST_QUEUE_S = 4 * 3600
+# A queue on a short span looks much like a loss in its middle. On the three-span bridge a loss fitted
+# simulated queues better by up to the first χ² in whole windows, and the second while a window was filling.
+QUEUE_LEAD, EARLY_QUEUE_LEAD = 1.5, 3.0
 
 
 @dataclass
@@ -32,10 +36,11 @@ class Standing:
     warned: bool = False  # of that, where it is not damage
     passing: bool = False  # whether the running means hold a plain change that is expected to go again
 
-    @property
-    def may_be_loaded(self) -> bool:
-        """Queues leave, and damage stays."""
-        return self.loaded_s < LONGEST_QUEUE_S
+    def queue_lead(self, structure: Structure) -> float:
+        """The χ² by which a loss must fit better than a queue. Queues leave, and damage stays."""
+        if self.loaded_s >= LONGEST_QUEUE_S:
+            return -math.inf
+        return EARLY_QUEUE_LEAD if self.judged and self.alarmed_s < structure.renewal_s else QUEUE_LEAD
 
     def advance(
         self, structure: Structure, evidence: Evidence, why: Why, fresh_s: float, steady: bool

@@ -67,7 +67,9 @@ class Judge:
         standing, (levelled, gains) = self.standing, self._without_large_gains(change)
         evidence = self._detector.update(levelled, drivers, fresh_s * steady, standing.alarmed)
         alarmed = evidence.total > 1 or standing.damaged
-        account = self._explainer.explain(evidence, gains, draft.faults, alarmed, standing.may_be_loaded)
+        account = self._explainer.explain(
+            evidence, gains, draft.faults, alarmed, standing.queue_lead(self._structure)
+        )
         standing.advance(self._structure, evidence, account.why, fresh_s, steady)
         if standing.has_passed(evidence, account.why):
             self._detector.restart()
