@@ -199,4 +199,5 @@ class Locator:
         return float(misfit @ misfit)
 
     def _model_variance(self, losses: Array) -> Array:
-        return np.square(2 * self._misfit * losses * (1 - losses))
+        variance: Array = np.square(2 * self._misfit * losses * (1 - losses))
+        return variance

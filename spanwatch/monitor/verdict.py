@@ -117,6 +117,9 @@ class Judge:
         if account.why == Why.UNIFORM_LOSS:
             return [findings.uniform_damage(self._structure, account.uniform_loss)]
         fall, moved = signs.sure_fall(evidence, self._layout), changes.what_moved(evidence, self._baseline)
+        if (single := account.diagnosis.single) and single.site.is_support:
+            # The mode that has fallen most may be missed, or taken for its neighbour, but the model has it.
+            fall = max(fall, -float(single.change[: self._layout.modes].min()))
         return findings.local_damage(self._structure, zones, account.diagnosis, fall, moved)
 
     def _why_not_healthy(self, evidence: Evidence, change: Change) -> Reason | None:

@@ -8,7 +8,7 @@ from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.monitor.assessment import Cause
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import DAY_S, NS, Block
-from spanwatch.simulator.bridge import Bridge
+from spanwatch.simulator.bridge import THERMOMETER, Bridge
 from spanwatch.simulator.events import Damage, Impact
 from spanwatch.simulator.publisher import split
 from spanwatch.simulator.weather import Weather
@@ -227,7 +227,7 @@ def test_evidence_and_lagged_temperatures_outlast_a_new_baseline(box):
     assert verdict.temperature_c == pytest.approx(always.temperature_c, abs=0.02)
     state = Checkpoints(box.store.db, "bridge").at(2**62)
     assert state.examination.memory.mean.weight.min() > 3  # windows
-    assert state.thermometry.error_c[0] < 0.35  # a cold start has 5 °C
+    assert state.thermometry.thermometers[THERMOMETER].error_c[0] < 0.35  # a cold start has 5 °C
 
 
 @pytest.mark.parametrize("trouble", ["none", "damaged", "other window"])
