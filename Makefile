@@ -7,7 +7,7 @@ demo: $(INSTALLED)
 	$(BIN)/spanwatch demo $(ARGS)
 
 test: servers
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -20,5 +20,5 @@ servers: $(INSTALLED)
 
 $(INSTALLED): .python-version pyproject.toml constraints.txt
 	scripts/make-venv .venv
-	$(BIN)/pip install -c constraints.txt -e '.[dev]'
+	scripts/install-into .venv -e '.[dev]'
 	touch $@

@@ -17,6 +17,31 @@ from testbed.sharing import FOLDER_VARIABLE, shared
 from tests.requirements import require
 from tests.watched import watch
 
+# Each takes half a minute or more. The first three need different models, so none waits for another's.
+SLOWEST_FIRST = (
+    "monitor/test_grillage.py",
+    "monitor/test_verdicts.py",
+    "test_field.py",
+    "store/test_pipeline.py",
+    "report/test_browser.py",
+    "commissioning/test_living.py",
+    "cli/test_commissioning.py",
+    "test_bursts.py",
+    "daemon/test_service.py",
+    "test_end_to_end.py",
+    "test_fleet.py",
+    "detection/test_trend.py",
+    "daemon/test_faults.py",
+    "models/test_locator.py",
+    "commissioning/test_learning.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """Start the slow files first, so that no worker is left alone with one at the end."""
+    ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def one_thread():
