@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from spanwatch.models.training.dbn import DBN, WEIGHT_DECAY
 from spanwatch.samples import Array
 
 BATCH = 256
-CHECKS = 20  # of the validation loss, in each run
+CHECKS = 20  # of the validation loss, at most, in each run
+LEARNED_PER_CHECKED = 8  # rows at least; a checked row costs a third of a learned one, so checks add 4 %
 MAX_VALIDATION = 8192
 
 Objective = Callable[[Tensor, Tensor], Tensor]
@@ -88,6 +90,37 @@ def relu_errors(outputs: Tensor, losses: Tensor) -> Tensor:
     return torch.where(losses > 0, outputs - losses, outputs.relu())
 
 
+class _Adam:
+    """By torch's function, because its optimiser classes spend two seconds on importing its compiler."""
+
+    def __init__(self, parameters: list[Tensor], decay_in_loss: bool) -> None:
+        self._parameters, self._decay_in_loss = parameters, decay_in_loss
+        self._means = [torch.zeros_like(parameter) for parameter in parameters]
+        self._squares = [torch.zeros_like(parameter) for parameter in parameters]
+        self._steps = [parameter.new_zeros(()) for parameter in parameters]
+
+    def descend(self, loss: Tensor, rate: float) -> None:
+        gradients = [each.contiguous() for each in torch.autograd.grad(loss, self._parameters)]
+        with torch.no_grad():
+            adam(
+                self._parameters,
+                gradients,
+                self._means,
+                self._squares,
+                max_exp_avg_sqs=[],
+                state_steps=self._steps,
+                lr=rate,
+                beta1=0.9,
+                beta2=0.99,
+                eps=1e-8,
+                weight_decay=WEIGHT_DECAY,
+                decoupled_weight_decay=not self._decay_in_loss,
+                fused=True,
+                amsgrad=False,
+                maximize=False,
+            )
+
+
 def _fine_tune(
     network: DBN,
     learn: tuple[Tensor, Tensor],
@@ -98,19 +131,15 @@ def _fine_tune(
     advance: Callable[[], object],
 ) -> float:
     """Leaves the network at its best checkpoint, and returns that checkpoint's validation loss."""
-    kind = torch.optim.Adam if schedule.decay_in_loss else torch.optim.AdamW
-    optimiser = kind(network.parameters(), betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True)
+    optimiser = _Adam(list(network.parameters()), schedule.decay_in_loss)
+    check_every = max(steps // CHECKS, LEARNED_PER_CHECKED * len(check[0]) // BATCH, 1)
     best, checkpoint = float("inf"), network.state_dict()
     for step in range(1, steps + 1):
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * min(
-            20 * step / steps, 1.001 - step / steps
-        )
+        rate = schedule.learning_rate * min(20 * step / steps, 1.001 - step / steps)
         rows = torch.randint(len(learn[0]), (BATCH,))
-        optimiser.zero_grad()
-        torch.autograd.backward(objective(network(learn[0][rows]), learn[1][rows]))
-        optimiser.step()
+        optimiser.descend(objective(network(learn[0][rows]), learn[1][rows]), rate)
         advance()
-        if (steps - step) % max(steps // CHECKS, 1) == 0:
+        if (steps - step) % check_every == 0:
             with torch.no_grad():
                 loss = float(objective(network(check[0]), check[1]))
             if loss < best:

@@ -56,7 +56,8 @@ def train(
     (count, schedule, search), rng = QUICK if quick else FULL, np.random.default_rng(seed)
     count = round(count * np.clip(len(structure.watched_zones) / FEW_ZONES, 1, MOST_SCENARIOS))
     search, layout = replace(search, candidates=candidates or search.candidates), baseline.layout
-    error = baseline.usual_error(baseline.window_seconds(structure)) + TRAINED_FLOOR * layout.floor
+    usual = baseline.usual_error(baseline.window_seconds(structure))
+    error = usual + TRAINED_FLOOR * layout.floor
     extended = structure.network == "extended"
     gpu = chosen_gpu(device)
     with (
@@ -89,14 +90,13 @@ def train(
         )
 
     held = scenarios.rows(rng.permutation(np.unique(rows[result.held_out]))[:CALIBRATION_CASES])
-    usual, weights = baseline.usual_error(baseline.window_seconds(structure)), result.network.arrays()
+    weights = result.network.arrays()
     noise = rng.multivariate_normal(np.zeros(layout.size), usual, len(held.changes), check_valid="ignore")
     exact, noisy = (
         outputs(weights, (held.changes + added - centre) @ projection.T).clip(0, 1) for added in (0, noise)
     )
-    linear = _linear_estimate(
-        scenarios.rows(np.unique(rows[~result.held_out])), usual, layout, held.changes + noise
-    )
+    taught = scenarios.rows(np.unique(rows[~result.held_out]))
+    linear = _linear_estimate(taught, error, layout, held.changes + noise)
     return Model(
         structure.beam,
         structure.frame,
@@ -120,7 +120,7 @@ def _linear_estimate(taught: Scenarios, error: Array, layout: Layout, changes: A
     """The losses by the best linear filter (Wiener's) on the same scenarios: what the network must beat."""
     mean, mean_loss = taught.changes.mean(axis=0), taught.losses.mean(axis=0)
     centred = taught.changes - mean
-    covariance = centred.T @ centred / len(centred) + error + TRAINED_FLOOR * layout.floor + layout.any_shift
+    covariance = centred.T @ centred / len(centred) + error + layout.any_shift
     gain = np.linalg.solve(covariance, centred.T @ (taught.losses - mean_loss) / len(centred))
     return np.asarray((mean_loss + (changes - mean) @ gain).clip(0, 1))
 
