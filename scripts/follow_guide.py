@@ -14,7 +14,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from itertools import takewhile
 from pathlib import Path
 from threading import Event, Thread
 
@@ -23,7 +22,7 @@ from spanwatch.config import load_config
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.broker import embedded_broker
-from spanwatch.simulator.publisher import publish, split
+from spanwatch.simulator.publisher import publish
 
 PROGRAM = Path(sys.executable).with_name("spanwatch")
 HEALTHY_S = 4 * 3600
@@ -69,14 +68,12 @@ def go_live(stack: ExitStack) -> None:
     CONFIG.write_text(service + BRIDGE.replace("simulated = true", ""))
 
 
-def send(seconds: int, start_ns: int, until: Event | None = None) -> None:
-    """At once, or else in real time `until` that event."""
+def send(seconds: int, start_ns: int, speed: float | None = None, stop: Event | None = None) -> None:
+    """Publish what the bridge's sensors read, with the options of `publish`."""
     config = load_config(CONFIG)
     [structure] = config.structures
     stream = Bridge(structure, scatter=0.05).stream(seconds, start_ns=start_ns, seed=seconds)
-    packets = (packet for _, packet in split(stream.readings(), 1.0))
-    live = until and takewhile(lambda _: not until.is_set(), packets)
-    publish(config.mqtt.url, structure, live or stream.readings(), until and 1)
+    publish(config.mqtt.url, structure, stream.readings(), speed, stop)
 
 
 def start_daemon(stack: ExitStack) -> subprocess.Popen:
@@ -115,7 +112,7 @@ def follow(guide: Path, stack: ExitStack) -> subprocess.Popen:
             if command == "check":
                 go_live(stack)
                 afterwards.callback((checked := Event()).set)
-                sensors.submit(send, 120, time.time_ns(), checked)
+                sensors.submit(send, 120, time.time_ns(), speed=1, stop=checked)
             elif "--from" in words:
                 send(HEALTHY_S, start_ns := parse_time(words[words.index("--from") + 1]))
                 await_state("learning")

@@ -6,6 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from threading import Event
 
 from paho.mqtt.client import MQTTMessageInfo
 
@@ -20,14 +21,25 @@ MESSAGES_PER_S = 200  # a broker does not tell publishers of a slow subscriber, 
 UNACKNOWLEDGED = 20
 
 
-def publish(url: str, structure: Structure, readings: Iterable[Reading], speed: float | None) -> None:
-    """Send the readings at `speed` times real time, or as fast as is safe, and wait for the broker."""
+def publish(
+    url: str,
+    structure: Structure,
+    readings: Iterable[Reading],
+    speed: float | None,
+    stop: Event | None = None,
+) -> None:
+    """Send the readings at `speed` times real time, or as fast as is safe, and wait for the broker.
+
+    Once `stop` is set, the rest is left unsent.
+    """
     packet_s = min(max(1.0, (speed or math.inf) / 10), LONGEST_PACKET_S)
     client = connect(url)
     client.loop_start()
     waiting: deque[MQTTMessageInfo] = deque()
     try:
         for reading in _paced(split(readings, packet_s), speed):
+            if stop and stop.is_set():
+                break
             waiting.append(client.publish(*encode(structure.name, reading), qos=1))
             if len(waiting) >= UNACKNOWLEDGED:
                 _await(waiting.popleft(), url)
