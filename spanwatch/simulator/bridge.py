@@ -140,11 +140,8 @@ class Bridge:
 
     def _deck(self, seconds: float, start_ns: int, seed: int) -> Iterator[tuple[float, Array, Array]]:
         """With each sensor's usual root mean square."""
-        model, fs, rng = (
-            model_of(self.structure),
-            self.structure.sample_rate_hz,
-            np.random.default_rng([seed, 0]),
-        )
+        model, fs = model_of(self.structure), self.structure.sample_rate_hz
+        rng = np.random.default_rng([seed, 0])
         pilot = self._response(model, 0).advance(round(PILOT_S * fs), model.intact(), (), rng)
         rms = np.maximum(pilot.std(axis=0), 0.1 * pilot.std())
         response = self._response(model, seed)

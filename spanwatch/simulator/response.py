@@ -84,6 +84,7 @@ class Response:
         self._hz, vectors = model.modes(condition, self.count, sum(loads))
         self._vectors = vectors * np.where((vectors * self._vectors).sum(axis=0) < 0, -1, 1)
         self._shapes = self._grid @ self._vectors
+        self._slopes = np.diff(self._shapes, axis=0)
 
     def _load(self, samples: int, impacts: Sequence[Crossing]) -> tuple[Array, Array]:
         """Each mode's force, and the mass that the axles add to its own mass of 1."""
@@ -95,13 +96,12 @@ class Response:
             first, last = max(start, crossing.start), min(end, crossing.start + crossing.x_m.shape[1])
             own = slice(first - crossing.start, last - crossing.start)
             place = crossing.x_m[:, own] / self._length_m * (GRID - 1)
-            below = np.clip(place.astype(int), 0, GRID - 2)
-            beyond = (place - below)[..., None]
-            shapes = self._shapes[below] * (1 - beyond) + self._shapes[below + 1] * beyond
+            below = place.astype(int)
+            rise = (place - below)[..., None] * self._slopes.take(below, axis=0, mode="clip")
+            shapes = self._shapes.take(below, axis=0, mode="clip") + rise
             shapes[(place < 0) | (place > GRID - 1)] = 0
-            during, axles_n = slice(first - start, last - start), crossing.force_n[:, own]
-            modal_n = np.einsum("at,atm->tm", axles_n, shapes)
-            force[during] += modal_n
+            during = slice(first - start, last - start)
+            force[during] += np.einsum("at,atm->tm", crossing.force_n[:, own], shapes)
             mass[during] += crossing.unsprung_kg * (shapes**2).sum(axis=0)
         self._waiting = [c for c in self._waiting if c.start + c.x_m.shape[1] > end]
         self._position = end

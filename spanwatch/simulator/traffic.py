@@ -1,7 +1,9 @@
 """Random vehicles, and the forces that their axles put on a rough road."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -19,6 +21,7 @@ FLEET = (
     (0.12, 22_000, (0.0, 4.2, 5.6)),
     (0.08, 36_000, (0.0, 3.6, 9.2, 10.5, 11.8)),
 )
+FLEET_BORDERS = tuple(accumulate(share for share, *_ in FLEET[:-1]))
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def crossings(traffic: str, length_m: float, fs: float, rng: np.random.Generator
     time_s = 0.0
     while True:
         time_s += rng.exponential(60 / VEHICLES_PER_MINUTE[traffic])
-        _, mass_kg, axles_m = FLEET[rng.choice(len(FLEET), p=[share for share, *_ in FLEET])]
+        _, mass_kg, axles_m = FLEET[bisect(FLEET_BORDERS, rng.random())]
         axle_kg = mass_kg * rng.uniform(0.6, 1.2) / len(axles_m)
         speed = rng.uniform(12, 28)
         samples = int((length_m + axles_m[-1]) / speed * fs) + 3
@@ -53,8 +56,8 @@ def crossings(traffic: str, length_m: float, fs: float, rng: np.random.Generator
 
 def _bounce(samples: int, fs: float, speed: float, delays_s: Array, rng: np.random.Generator) -> Array:
     """The dynamic tyre force per unit mass of quarter cars that follow each other along one wheel track."""
-    size = 2 ** int(np.ceil(np.log2(2 * samples)))
-    hz = np.fft.rfftfreq(size, 1 / fs)[1:]
+    size = 2 ** (2 * samples - 1).bit_length()
+    hz = np.arange(1, size // 2 + 1) * (fs / size)
     spectrum = ROUGHNESS_M3 * (0.1 * speed / hz) ** 2 / speed
     profile = np.sqrt(spectrum * fs * size / 4) * (rng.normal(size=len(hz)) + 1j * rng.normal(size=len(hz)))
 
@@ -63,5 +66,6 @@ def _bounce(samples: int, fs: float, speed: float, delays_s: Array, rng: np.rand
     suspension = sprung * (bounce**2 + 2 * rng.uniform(0.15, 0.3) * bounce * s)
     inertia = s**2 * (UNSPRUNG + sprung * suspension / (sprung * s**2 + suspension))
     tyre = UNSPRUNG * hop**2
-    force = profile * inertia * tyre / (inertia + tyre) * np.exp(-s * delays_s)
-    return np.fft.irfft(np.pad(force, ((0, 0), (1, 0))), size)[:, :samples]
+    force = np.zeros((len(delays_s), 1 + len(hz)), complex)  # its mean is zero
+    force[:, 1:] = profile * inertia * tyre / (inertia + tyre) * np.exp(-s * delays_s)
+    return np.fft.irfft(force, size)[:, :samples]
