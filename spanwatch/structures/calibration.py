@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import approx_fprime, least_squares
 
-from spanwatch.modal.change import whitener
+from spanwatch.modal.change import Layout, whitener
 from spanwatch.samples import Array
 from spanwatch.structures.model import StructuralModel, Unknown
 from spanwatch.structures.pairing import Modes, Pairing, match, misfit, require_alike, scaled, too_far
@@ -19,7 +19,9 @@ POOR_MISFIT, MAX_MISFIT = 0.1, 0.25  # from a mean MAC of 0.99, and of 0.94
 KEPT_MISFIT = 0.15  # of the misfit that calibration removed: other values may fit as well
 
 
-def calibrate(model: StructuralModel, sensors: Array, measured: Modes, error: Array) -> Pairing:
+def calibrate(
+    model: StructuralModel, sensors: Array, measured: Modes, layout: Layout, error: Array
+) -> Pairing:
     """`sensors` reads the model's vectors, and `error` is the covariance of `measured` as a change vector."""
     costly = len(model.mass) > COSTLY
     condition, values, misfits = model.intact(), np.zeros(0), []
@@ -28,7 +30,8 @@ def calibrate(model: StructuralModel, sensors: Array, measured: Modes, error: Ar
     for depth in range(3):
         require_alike(measured, modelled, len(rows) + (len(rows) > 1))  # calibration may yet bring one in
         unknowns = [unknown for unknown in model.unknowns() if unknown.depth <= depth]
-        gap = _Gap(model, sensors, unknowns, measured, error, (rows, columns), condition)
+        whiten = _paired_whitener(layout, error, rows)
+        gap = _Gap(model, sensors, unknowns, measured.subset(rows), columns, whiten, condition)
         values = gap.least(np.pad(values, (0, len(unknowns) - len(values))), costly and depth < 2)
         condition, explained = gap.condition(values), gap.excess(values) <= 1
         modelled, paired = modes_of(model, sensors, condition), len(rows)
@@ -62,6 +65,14 @@ def modes_of(model: StructuralModel, sensors: Array, condition: Array, count: in
     return Modes(hz, (sensors @ vectors).T)
 
 
+def _paired_whitener(layout: Layout, error: Array, paired: Array) -> Array:
+    """For the entries of the `paired` modes, with the errors that no measurement shows added."""
+    gains = np.hstack([np.zeros_like(layout.shapes.T), *(np.diag(shape) for shape in layout.shapes)])
+    floor = np.where(layout.uniform, FREQUENCY_SD, SHAPE_SD)
+    known = layout.entries_of(np.isin(np.arange(layout.modes), paired))
+    return whitener(error + np.diag(floor**2) + GAIN_SD**2 * gains.T @ gains, known)[:, known]
+
+
 class _Gap:
     """Between the paired modes, in standard deviations, as the unknowns vary."""
 
@@ -71,21 +82,16 @@ class _Gap:
         sensors: Array,
         unknowns: Sequence[Unknown],
         measured: Modes,
-        error: Array,
-        pairs: tuple[Array, Array],
+        columns: Array,
+        whiten: Array,
         near: Array,
     ) -> None:
-        rows, self._columns = pairs
-        self._model, self._sensors, self._measured = model, sensors, measured.subset(rows)
+        """`columns` are the numbers that the `measured` modes have in the model."""
+        self._model, self._sensors, self._measured = model, sensors, measured
+        self._columns, self._whiten = columns, whiten
         self._patterns = np.array([unknown.pattern for unknown in unknowns])
         self._sd, self._least = np.array([(unknown.sd, unknown.least) for unknown in unknowns]).T
-        self._vectors = model.modes(near, 2 * int(self._columns.max()) + 4)[1]
-        modes, count = measured.shapes.shape
-        gains = np.hstack([np.zeros((count, modes)), *(np.diag(shape) for shape in measured.shapes)])
-        floor = np.repeat([FREQUENCY_SD, SHAPE_SD], [modes, modes * count])
-        paired = np.isin(np.arange(modes), rows)
-        known = np.append(paired, paired.repeat(count))
-        self._whiten = whitener(error + np.diag(floor**2) + GAIN_SD**2 * gains.T @ gains, known)[:, known]
+        self._vectors = model.modes(near, 2 * int(columns.max()) + 4)[1]
 
     def condition(self, values: Array) -> Array:
         condition: Array = -np.expm1(values @ self._patterns)

@@ -43,7 +43,8 @@ def pair(structure: Structure, baseline: Baseline) -> Pairing:
     """Calibrates the model, or refuses it as too far from the structure."""
     model, measured = model_of(structure), measured_modes(baseline)
     sensors = (model.readings(structure.deck_sensors).T * measured.shapes.any(axis=0)).T
-    return calibrate(model, sensors, measured, baseline.normal.sampling / baseline.history.seconds.sum())
+    error = baseline.normal.sampling / baseline.history.seconds.sum()
+    return calibrate(model, sensors, measured, baseline.layout, error)
 
 
 class Twin:

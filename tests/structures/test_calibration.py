@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from spanwatch.config.structure import Support
 from spanwatch.errors import InputError
+from spanwatch.modal.change import Layout
 from spanwatch.structures import calibration
 from spanwatch.structures.calibration import calibrate, modes_of
 from spanwatch.structures.pairing import Modes, Reference, match
@@ -17,8 +18,8 @@ def exact_modes(structure, **keys):
 
 
 def calibrated(structure, measured):
-    model, size = model_of(structure), measured.hz.size + measured.shapes.size
-    return calibrate(model, model.readings(structure.sensors), measured, np.zeros((size, size)))
+    model, layout = model_of(structure), Layout(measured.hz, np.zeros_like(measured.hz), measured.shapes)
+    return calibrate(model, model.readings(structure.sensors), measured, layout, np.zeros_like(layout.floor))
 
 
 def test_a_right_model_is_left_alone(three_span, baseline):
