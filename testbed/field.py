@@ -10,7 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from spanwatch.config import EXAMPLES, load_config
+from spanwatch.detection.baseline import Baseline
 from spanwatch.finding import CHANGES, LOSSES, Cause
+from spanwatch.models.model import Model
 from spanwatch.monitor.examiner import BLIND, Examiner
 from spanwatch.samples import DAY_S, NS, Block, Reading, Scalar
 from spanwatch.simulator.bridge import Bridge
@@ -184,9 +186,14 @@ def play(history: History, box: Box) -> dict[int, np.ndarray]:
     return examined
 
 
+def commissioned() -> tuple[Baseline, Model]:
+    """They suit the bridge at any `hop_s`, so that other tests need not train their own."""
+    return learned(STRUCTURE, True)
+
+
 def violations(seed: int, folder: Path) -> list[str]:
     history = draw(seed)
-    with Box(folder, STRUCTURE, *learned(STRUCTURE, True)) as box:
+    with Box(folder, STRUCTURE, *commissioned()) as box:
         examined = play(history, box)
         found = [
             *_wrong_verdicts(history, box),

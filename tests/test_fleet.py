@@ -4,15 +4,15 @@ from distributed import LocalCluster
 from msgspec.structs import replace
 
 from spanwatch import archive
-from spanwatch.config import EXAMPLES, load_config
 from spanwatch.errors import InputError
 from spanwatch.fleet import Cluster, assess_files, train_fleet
 from spanwatch.formats.recordings import write_recording
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
-from testbed.traffic import START_NS, learned
+from testbed import field
+from testbed.traffic import START_NS
 
-STRUCTURE = replace(load_config(EXAMPLES / "three-span.toml").structures[0], name="bridge", window_s=320)
+STRUCTURE = replace(field.STRUCTURE, hop_s=5)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_two_workers_assess_as_one_process_does(tmp_path, workers, separately):
         )
 
     def assessed(cluster):
-        found = assess_files(STRUCTURE, *learned(STRUCTURE, True), paths, cluster, separately)
+        found = assess_files(STRUCTURE, *field.commissioned(), paths, cluster, separately)
         return [(stream.source, list(stream.assessments)) for stream in found]
 
     alone = assessed(Cluster())
@@ -44,7 +44,7 @@ def test_two_workers_assess_as_one_process_does(tmp_path, workers, separately):
 
 
 def test_a_worker_trains_the_same_network(workers):
-    baseline, model = learned(STRUCTURE, True)
+    baseline, model = field.commissioned()
     [trained] = train_fleet([(STRUCTURE, baseline)], workers, quick=True)
     assert archive.encode(trained) == archive.encode(model)
 

@@ -2,7 +2,6 @@ import pytest
 from msgspec.structs import replace
 
 from spanwatch import archive
-from spanwatch.config import EXAMPLES, load_config
 from spanwatch.finding import Cause
 from spanwatch.models.device import chosen_gpu
 from spanwatch.monitor.monitor import Monitor, assess, refill_s
@@ -11,9 +10,10 @@ from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, Impact, SensorFault
 from spanwatch.simulator.weather import Weather
-from testbed.traffic import START_NS, learned
+from testbed import field
+from testbed.traffic import START_NS
 
-STRUCTURE = replace(load_config(EXAMPLES / "three-span.toml").structures[0], name="bridge", window_s=320)
+STRUCTURE = replace(field.STRUCTURE, hop_s=5)
 EVENTS = [Damage(500, 10.5, 11, 0.3), Impact(700, 9, 100_000), SensorFault(900, "A2", "gain", 1.3)]
 STREAM = Bridge(STRUCTURE, "dense", weather=Weather(0), events=EVENTS).stream(1200, start_ns=START_NS)
 
@@ -40,7 +40,7 @@ def gist(verdict):
 
 @pytest.mark.parametrize("commissioned", [False, True])
 def test_a_restored_monitor_gives_the_same_verdicts(commissioned):
-    commissioning = learned(STRUCTURE, True) if commissioned else (None, None)
+    commissioning = field.commissioned() if commissioned else (None, None)
     stream = STREAM if commissioned else Bridge(STRUCTURE, "dense").stream(900, start_ns=START_NS)
     readings, causes = list(stream.readings()), set()
     steady, rough = Monitor(STRUCTURE, *commissioning), Monitor(STRUCTURE, *commissioning)
@@ -58,7 +58,7 @@ def test_a_restored_monitor_gives_the_same_verdicts(commissioned):
 
 
 def test_the_state_is_small_and_names_its_baseline_and_model():
-    baseline, model = learned(STRUCTURE, True)
+    baseline, model = field.commissioned()
     monitor = Monitor(STRUCTURE, baseline, model)
     for reading in STREAM.readings():
         monitor.feed(reading)
@@ -71,7 +71,7 @@ def test_the_state_is_small_and_names_its_baseline_and_model():
 
 
 def test_torch_gives_the_verdicts_that_numpy_does():
-    baseline, model = learned(STRUCTURE, True)
+    baseline, model = field.commissioned()
     device = chosen_gpu("auto") or "cpu"
     by_numpy, by_torch = (
         list(assess(STRUCTURE, baseline, each, STREAM)) for each in (model, model.on(device))
