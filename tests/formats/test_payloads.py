@@ -98,12 +98,33 @@ def test_retained_samples_are_refused():
     assert results(decoder(), ACCEL, accel(), retained=True)[0].cause == "retained"
 
 
-def test_a_backlog_passes_and_a_lasting_flood_does_not():
+def taken(decoder, times_s, sensor="A1", now_s=T0, samples=100):
+    topic, data = f"spanwatch/bridge/{sensor}/accel", bytes(2 * samples)
+    outcomes = [results(decoder, topic, binary(time_ns=round(t * NS), data=data), now_s)[0] for t in times_s]
+    assert {each.cause for each in outcomes if isinstance(each, BadMessage)} <= {"too fast"}
+    return sum(isinstance(each, Block) for each in outcomes)
+
+
+@pytest.mark.parametrize("order", [list, reversed, np.random.default_rng(0).permutation])
+def test_a_backlog_passes_however_long_it_is_and_in_any_order(order):
+    assert taken(decoder(messages_per_sensor_s=2), order(range(T0 - 9000, T0))) == 9000
+
+
+def test_a_sensor_may_send_each_sample_in_a_message_of_its_own():
+    assert taken(decoder(messages_per_sensor_s=2), T0 - np.arange(9000) / 100, samples=1) == 9000
+
+
+@pytest.mark.parametrize("start_s", [0, T0 + 7200])
+def test_a_flood_with_a_runaway_clock_is_held_to_the_allowance(start_s):
     limited = decoder(messages_per_sensor_s=2)
-    for now_s, sent, taken in ((T0, 1500, 1200), (T0 + 10, 50, 20)):
-        outcomes = [results(limited, ACCEL, binary(), now_s)[0] for _ in range(sent)]
-        assert sum(isinstance(outcome, Block) for outcome in outcomes) == taken
-        assert outcomes[-1].cause == "too fast"
+    assert taken(limited, range(start_s, start_s + 1500)) == 1200
+    assert taken(limited, range(start_s + 1500, start_s + 1550), now_s=T0 + 10) == 20
+
+
+def test_a_flood_of_repeats_is_bounded_and_costs_other_sensors_nothing():
+    limited = decoder(None, None, messages_per_sensor_s=1)
+    assert taken(limited, [T0] * 2000, samples=1000) == 1200 + 720
+    assert taken(limited, range(T0, T0 + 100), "A2") == 100
 
 
 TRACE = {"x": [100, 200], "y": [0, 0], "z": [981, 980], "sr": 31.25}
@@ -159,6 +180,18 @@ def test_cpsens_waits_for_its_metadata():
     assert results(unit, CPSENS.format(1, "data"), cpsens(0, T0))[0].cause == "no metadata"
     assert not results(unit, CPSENS.format(1, "metadata"), METADATA, retained=True)
     assert gist(results(unit, CPSENS.format(1, "data"), cpsens(0, T0))[0]) == (0, 200, [0, 9.8067])
+
+
+@pytest.mark.parametrize("kind", ["<f4", "<f8"])
+@pytest.mark.parametrize("measured_as", ["<f4", "<f8", "<i2"])
+@pytest.mark.parametrize(("offset", "size"), [(0, 1e-5), (0, 0.1), (0, 100), (9.81, 0.01)])
+def test_cpsens_floats_and_doubles_are_told_apart_without_metadata(kind, measured_as, offset, size):
+    unit = decoder(Source("cpsens", CPSENS.format(1, "data"), rate_hz=200))
+    for values in np.random.default_rng(0).normal(offset, size, (100, 16)).astype(measured_as):
+        if values.any():  # zeros alone are the same bytes in both types
+            payload = cpsens(0, T0)[:28] + values.astype(kind).tobytes()
+            [block] = results(unit, CPSENS.format(1, "data"), payload)
+            assert np.array_equal(block.values, values.astype(np.float32))
 
 
 def test_cpsens_without_a_clock_is_aligned_by_its_index_across_restarts():
@@ -217,6 +250,13 @@ def test_sparkplug_asks_for_the_birth_that_explains_its_aliases():
     assert [gist(block) for block in blocks] == [(0, 100, [0, 10, 21]), (0.05, 100, [50])]
     results(node, "spBv1.0/roads/NBIRTH/box", wire((3, 0)))  # a new session, in which aliases may differ
     assert results(node, SPARKPLUG.format("DDATA"), ARRAY)[0].cause == "no metadata"
+
+
+def test_sparkplug_samples_that_are_finer_than_their_timestamps_make_one_block():
+    source = Source("sparkplug", SPARKPLUG.format("DDATA"), metric="x", rate_hz=1600)
+    singles = (wire((1, b"x"), (3, T0 * 1000 + i * 1000 // 1600), (4, 9), (12, 1.0)) for i in range(1600))
+    [block] = results(decoder(source), source.topic, wire(*((2, each) for each in singles)))
+    assert gist(block) == (0, 1600, [1] * 1600)
 
 
 def test_sparkplug_metrics_with_names_need_no_birth():

@@ -4,14 +4,18 @@ import struct
 from typing import Annotated, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct, field
 
-from spanwatch.formats.payloads.limits import MAX_RATE_HZ, BadMessage, parse_json
+from spanwatch.formats.payloads.limits import MAX_ACCELERATION, MAX_RATE_HZ, BadMessage, parse_json
 from spanwatch.formats.payloads.reader import Reader, unpack
-from spanwatch.samples import LONGEST_BLOCK_S, NS, Block
+from spanwatch.samples import LONGEST_BLOCK_S, NS, Array, Block
 
 HEADER = struct.Struct("<HHQQQ")  # its length, the metadata's version, seconds, nanoseconds, first index
 SAMPLE_TYPES = {"float": "<f4", "double": "<f8"}
+SMALLEST = 1e-20  # of any sample but zero: below even the rounding errors of a computed signal
+SPARE_BITS = 2**29 - 1  # of a double, which are zero if it holds a float's value
+FEWEST_WIDENED = 4  # samples with such bits, which floats would hardly show by chance
 
 
 class _Data(Struct, rename="pascal"):
@@ -40,16 +44,17 @@ class CpSens(Reader):
         if len(payload) < HEADER.size or HEADER.unpack_from(payload)[0] < HEADER.size:
             raise BadMessage("malformed", "the header is cut short")
         length, _, seconds, nanoseconds, index = HEADER.unpack_from(payload)
-        data, fs = self._described()
+        data, fs = self._described(payload[length:])
         values = unpack(payload[length:], SAMPLE_TYPES[data.type])
         time_ns = seconds * NS + nanoseconds or self._by_index(index / fs, len(values) / fs, now_ns)
         return [self.block(time_ns, fs, values, data.unit)]
 
-    def _described(self) -> tuple[_Data, float]:
-        data, fs = _Data(), self.source.rate_hz
+    def _described(self, samples: bytes) -> tuple[_Data, float]:
         if note := self.context.notes.get(self.topic):
             metadata = parse_json(note, _Metadata)
-            data, fs = metadata.data, metadata.chain[0].sampling or fs
+            data, fs = metadata.data, metadata.chain[0].sampling or self.source.rate_hz
+        else:
+            data, fs = _Data("double" if _are_doubles(samples) else "float"), self.source.rate_hz
         if fs is None:
             raise BadMessage("no metadata", "its rate is not yet known; wait, or set the source's rate_hz")
         return data, fs
@@ -64,3 +69,18 @@ class CpSens(Reader):
             origin_ns, reached_s = now_ns - round((elapsed_s + length_s) * NS), 0
         notes[module] = msgspec.json.encode([origin_ns, max(reached_s, elapsed_s)])
         return int(origin_ns + round(elapsed_s * NS))
+
+
+def _are_doubles(samples: bytes) -> bool:
+    """Read as a float, the low half of a double is a number of any size, or else has hardly any bits set."""
+    if len(samples) % 8 or not _are_plausible(doubles := np.frombuffer(samples, "<f8")):
+        return False
+    are_widened = not (doubles.view("<u8") & SPARE_BITS).any()
+    is_lively = np.count_nonzero(doubles) >= max(len(doubles) / 2, FEWEST_WIDENED)
+    return bool(are_widened and is_lively) or not _are_plausible(doubles.view("<f4")[::2])
+
+
+def _are_plausible(values: Array) -> bool:
+    """A missing sample is plausible too."""
+    sizes = np.abs(values)
+    return not ((sizes > MAX_ACCELERATION) | ((sizes > 0) & (sizes < SMALLEST))).any()

@@ -29,15 +29,14 @@ class Decoder:
         self._slow: dict[tuple[str, str], SlowQuantity] = {}
         subscriptions = []
         for structure in config.structures:
-            per_s = config.mqtt.messages_per_sensor_s * (
-                len(structure.accelerometers) + len(structure.slow_sensors)
-            )
             self._slow |= {
                 (structure.name, each.id): each.quantity
                 for each in structure.sensors
                 if each.quantity != "acceleration"
             }
-            self._allowances[structure.name] = Allowance(per_s)
+            self._allowances[structure.name] = Allowance(
+                len(structure.watched_ids), config.mqtt.messages_per_sensor_s, structure.sample_rate_hz
+            )
             subscriptions.append(native_topic(structure.name, "+", "+"))
             for sensor in structure.accelerometers:
                 reader = _reader(structure, sensor, self.context)
@@ -53,10 +52,12 @@ class Decoder:
         for structure, reader in self._readers.get(topic, ()):
             results: Sequence[Reading | BadMessage]
             try:
-                self._admit(structure, payload, now_ns)
+                _check_size(payload)
                 if retained and topic == reader.topic:
                     raise BadMessage("retained", "it is an old copy; publish samples without the retain flag")
-                results = reader.read(topic, payload, now_ns)
+                results = [
+                    self._admitted(structure, each, now_ns) for each in reader.read(topic, payload, now_ns)
+                ]
             except BadMessage as bad:
                 results = [bad.with_traceback(None)]
             decoded += [Decoded(structure, reader.sensor, result) for result in results]
@@ -66,7 +67,7 @@ class Decoder:
         match topic.split("/"):
             case ["spanwatch", structure, sensor, quantity] if structure in self._allowances:
                 try:
-                    self._admit(structure, payload, now_ns)
+                    _check_size(payload)
                     if quantity not in ("accel", *UNITS):
                         raise BadMessage("unknown topic", f"it should end in /accel, /{', /'.join(UNITS)}")
                     # A thermometer need not be listed, and an instrument may have one built in.
@@ -75,15 +76,20 @@ class Decoder:
                     )
                     if known is None or known != quantity:
                         raise BadMessage("unknown sensor", "the config has no sensor on this topic")
-                    return Decoded(structure, sensor, read_scalar(sensor, known, payload))
+                    reading = read_scalar(sensor, known, payload)
+                    return Decoded(structure, sensor, self._admitted(structure, reading, now_ns))
                 except BadMessage as bad:
                     return Decoded(structure, sensor, bad.with_traceback(None))
         return Decoded("", "", BadMessage("unknown topic", "the config has nothing on it"))
 
-    def _admit(self, structure: str, payload: bytes, now_ns: int) -> None:
-        self._allowances[structure].spend(now_ns)
-        if len(payload) > MAX_BYTES:
-            raise BadMessage("too large", f"{len(payload):,} bytes, and the limit is {MAX_BYTES:,}")
+    def _admitted(self, structure: str, reading: Reading, now_ns: int) -> Reading:
+        self._allowances[structure].spend(reading, now_ns)
+        return reading
+
+
+def _check_size(payload: bytes) -> None:
+    if len(payload) > MAX_BYTES:
+        raise BadMessage("too large", f"{len(payload):,} bytes, and the limit is {MAX_BYTES:,}")
 
 
 def _reader(structure: Structure, sensor: Sensor, context: Context) -> Reader:

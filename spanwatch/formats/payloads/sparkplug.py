@@ -109,10 +109,11 @@ class Sparkplug(Reader):
     def _joined(self, pieces: list[tuple[int, Array]]) -> list[Block]:
         """Single samples that follow one another make one block."""
         step_ns = NS / (self.source.rate_hz or self.nominal_hz)
+        tolerance_ns = max(step_ns / 2, MS)  # timestamps are whole milliseconds
         runs: list[tuple[int, list[Array]]] = []
         for time_ns, samples in pieces:
             single = runs and len(samples) == len(runs[-1][1][0]) == 1 and self.source.stamp != "last"
-            if single and abs(time_ns - runs[-1][0] - len(runs[-1][1]) * step_ns) < step_ns / 2:
+            if single and abs(time_ns - runs[-1][0] - len(runs[-1][1]) * step_ns) < tolerance_ns:
                 runs[-1][1].append(samples)
             elif len(samples):
                 runs.append((time_ns, [samples]))
