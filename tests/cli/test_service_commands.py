@@ -171,6 +171,29 @@ def test_shards_divide_the_structures_among_daemons(cli, tmp_path, mosquitto):
     assert "N at most 3" in cli("run", "-c", str(daemon.config), "--shard", "1/4", status=2)
 
 
+def test_a_structure_stays_in_its_shard_however_the_config_is_edited(cli, tmp_path, monkeypatch):
+    watched = []
+    monkeypatch.setattr(
+        "spanwatch.cli.run.serve", lambda _, own, __: watched.append("".join(sorted(s.name for s in own)))
+    )
+
+    def shares(names, count=2):
+        watched.clear()
+        for shard in range(1, count + 1):
+            config = tmp_path / f"{shard}.toml"
+            config.write_text(f'state_dir = "state{shard}"\n' + "".join(map(example_structure, names)))
+            cli("run", "-c", str(config), "--shard", f"{shard}/{count}")
+        return watched
+
+    assert shares("abc") == ["ac", "b"]
+    assert shares("abcd") == ["ac", "bd"]
+    assert shares("edcab") == ["ace", "bd"]
+    assert shares("bce") == ["ce", "b"]
+    assert shares("abcde", 3) == ["ad", "be", "c"]
+    (tmp_path / "state1" / "shards.json").write_text("{")
+    assert "is damaged" in cli("run", "-c", str(tmp_path / "1.toml"), "--shard", "1/3", status=2)
+
+
 def test_only_training_imports_torch():
     script = (
         "import sys; from spanwatch.cli import assess, check, report, run; sys.exit('torch' in sys.modules)"
