@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from spanwatch.analyses.analysis import Analysis, Report
+from spanwatch.analyses.band import band_hz, frequencies_along
 from spanwatch.analyses.metering import CORNER, TREND_S, Detrender, low_passed, true_peaks
 from spanwatch.analyses.results import Vibration
 from spanwatch.config import Limits, Structure
+from spanwatch.detection.baseline import Baseline
 from spanwatch.finding import Cause, Finding, Level
 from spanwatch.modal.results import Fault
 from spanwatch.samples import NS, Array, Hop
@@ -43,13 +45,15 @@ class LevelState:
 class LevelWatch(Analysis):
     key = "levels"
 
-    def __init__(self, structure: Structure, state: LevelState) -> None:
+    def __init__(self, structure: Structure, state: LevelState, baseline: Baseline | None) -> None:
         self._structure, self._state, self._ids = structure, state, structure.accelerometer_ids
         fs, count = structure.sample_rate_hz, len(self._ids)
         self._limits = [structure.limits_at(sensor) for sensor in structure.accelerometers]
         self._limited = [i for i, each in enumerate(self._limits) if each.peak_m_s2 or each.rms_m_s2]
-        self._bands = {
-            i: hz for i, each in enumerate(self._limits) if (hz := each.up_to_hz) and CORNER * hz < fs / 2
+        self._modes_hz = {  # of each sensor that has a band
+            i: frequencies_along(sensor, baseline if sensor.id in structure.deck_ids else None)
+            for i, sensor in enumerate(structure.accelerometers)
+            if self._limits[i].up_to_hz or self._limits[i].standard
         }
         self._detrender, self._reach = Detrender(fs, count), round(REACH_S * fs)
         self._tail = np.empty((count, 0), np.float32)  # the end of the last hop, before any band
@@ -130,11 +134,13 @@ class LevelWatch(Analysis):
             self._detrender.skip(math.inf if structure.report_every_s or skipped < 0 else skipped)
             self._tail = self._tail[:, :0]
         self._number, (signal, spikes) = hop.number, self._detrender.push(hop.values)
-        if self._limited or self._bands:
+        if self._limited or self._modes_hz:
             signal = np.hstack([self._tail, signal])
             self._tail = signal[:, -2 * self._reach :].copy()
-        for i, up_to_hz in self._bands.items():
-            signal[i] = low_passed(signal[i], structure.sample_rate_hz, up_to_hz)
+        fs = structure.sample_rate_hz
+        for i, modes_hz in self._modes_hz.items():
+            if CORNER * (up_to_hz := band_hz(self._limits[i], modes_hz, signal[i], fs)) < fs / 2:
+                signal[i] = low_passed(signal[i], fs, up_to_hz)
         return signal, spikes
 
     def _blank_blows(self, i: int, signals: Array, start: int, first: int) -> None:

@@ -8,6 +8,7 @@ from spanwatch.analyses.cables import CableState, CableWatch
 from spanwatch.analyses.levels import LevelState, LevelWatch
 from spanwatch.analyses.slow import SlowState, SlowWatch
 from spanwatch.config import Structure
+from spanwatch.detection.baseline import Baseline
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,12 @@ class Carried:
     slow: SlowState = field(default_factory=SlowState)
 
 
-def analyses_of(structure: Structure, baseline: SlowBaseline | None, carried: Carried) -> list[Analysis]:
+def analyses_of(
+    structure: Structure, slow: SlowBaseline | None, carried: Carried, baseline: Baseline | None = None
+) -> list[Analysis]:
     wanted = (
-        structure.accelerometers and LevelWatch(structure, carried.levels),
-        structure.cables and CableWatch(structure, baseline, carried.cables),
-        structure.slow_sensors and SlowWatch(structure, baseline, carried.slow),
+        structure.accelerometers and LevelWatch(structure, carried.levels, baseline),
+        structure.cables and CableWatch(structure, slow, carried.cables),
+        structure.slow_sensors and SlowWatch(structure, slow, carried.slow),
     )
     return [analysis for analysis in wanted if isinstance(analysis, Analysis)]

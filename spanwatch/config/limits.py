@@ -1,5 +1,6 @@
 """The limits that a config can set, and the usual ones by name. docs/vibration.md gives their sources."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import convert
@@ -12,6 +13,7 @@ StandardName = Literal[
     "hivoss-cl1", "hivoss-cl2", "hivoss-cl3",
     "en1990-footbridge", "en1990-ballast", "en1990-direct",
 ]  # fmt: skip
+ABOVE_FIRST = 1.5  # times the first frequency, which the band reaches: the rule of EN 1990, A2.4.4.2.1
 
 
 class Limits(Table, frozen=True):
@@ -28,9 +30,14 @@ class Standard(NamedTuple):
     """The peak accelerations in m/s² at which each class ends, and the band in which they are measured."""
 
     title: str
-    up_to_hz: float
+    least_band_hz: float
     vertical: dict[str, float]
     horizontal: dict[str, float]
+    modes: int = 1  # of the structure's lowest, which the band must hold
+
+    def band_hz(self, modes_hz: Sequence[float]) -> float:
+        """Where the band ends, for a structure with these frequencies in rising order."""
+        return max(self.least_band_hz, ABOVE_FIRST * modes_hz[0], *modes_hz[: self.modes])
 
     def classes(self, direction: str) -> dict[str, float]:
         return self.vertical if direction == "vertical" else self.horizontal
@@ -53,8 +60,8 @@ STANDARDS: dict[StandardName, tuple[Standard, str]] = {  # each with the class t
     "hivoss-cl2": (HIVOSS, "CL2"),
     "hivoss-cl3": (HIVOSS, "CL3"),
     "en1990-footbridge": (Standard("EN 1990, footbridges", 5, {WITHIN: 0.7}, {WITHIN: 0.2}), WITHIN),
-    "en1990-ballast": (Standard("EN 1990, ballasted track", 30, {WITHIN: 3.5}, {}), WITHIN),
-    "en1990-direct": (Standard("EN 1990, directly fastened track", 30, {WITHIN: 5.0}, {}), WITHIN),
+    "en1990-ballast": (Standard("EN 1990, ballasted track", 30, {WITHIN: 3.5}, {}, 3), WITHIN),
+    "en1990-direct": (Standard("EN 1990, directly fastened track", 30, {WITHIN: 5.0}, {}, 3), WITHIN),
 }
 
 
@@ -64,6 +71,6 @@ def resolved(own: Limits | None, shared: Limits, direction: str) -> Limits:
     for limits in filter(None, (shared, own)):
         if limits.standard:
             standard, kept = STANDARDS[limits.standard]
-            keys |= {"peak_m_s2": standard.classes(direction).get(kept), "up_to_hz": standard.up_to_hz}
+            keys |= {"peak_m_s2": standard.classes(direction).get(kept), "up_to_hz": None}
         keys |= {key: value for key, value in asdict(limits).items() if value is not None}
     return convert(keys, Limits)

@@ -1,13 +1,15 @@
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from spanwatch.analyses.levels import LevelState, LevelWatch
 from spanwatch.config import Limits, Sensor, Structure
 from spanwatch.finding import Cause
 from spanwatch.monitor.monitor import Monitor, assess
-from spanwatch.samples import NS, Block, G, Stream
+from spanwatch.samples import NS, Block, G, Hop, Stream
 from testbed.box import Box, on_time
 from testbed.standins import standin
 from testbed.traffic import START_NS
@@ -94,6 +96,37 @@ def test_a_standard_has_its_band_and_a_sensor_its_own_limit():
     assert [f.summary for f in last.findings] == [
         "vibration at B reached a root mean square of 0.29 m/s², and its limit is 0.2"
     ]
+
+
+def test_a_footbridges_band_holds_a_first_mode_above_5_hz():
+    structure = replace(DECK, limits=Limits(standard="hivoss-cl1"))
+    signal = 0.6 * sine(7.9) + 0.02 * sine(1.975) + 0.3 * sine(31)
+    last = every_hop(structure, blocks([signal, quiet()]))[-1]
+    assert last.levels["A"].peak_m_s2 == pytest.approx(0.6, rel=0.05)
+    assert [f.cause for f in last.findings] == [Cause.VIBRATION]
+
+
+@pytest.mark.parametrize(
+    ("standard", "modes_hz", "passed_hz", "stopped_hz"),
+    [
+        ("en1990-ballast", [3, 12, 27, 48], 27, 80),
+        ("en1990-ballast", [6, 24, 54, 96], 54, 130),
+        ("hivoss-cl1", [2, 17], 4, 17),
+        ("hivoss-cl1", [8, 32], 8, 32),
+    ],
+)
+def test_a_standards_band_follows_the_baselines_modes(standard, modes_hz, passed_hz, stopped_hz):
+    sensors, fs = (Sensor("A", 1), Sensor("B", 1, direction="transverse")), 400
+    structure = replace(DECK, sample_rate_hz=fs, sensors=sensors, limits=Limits(standard=standard))
+    shapes = np.array([[0.1, 1], *[[1, 0.1]] * len(modes_hz)])  # the lowest mode is a sway
+    setup = SimpleNamespace(frequency_hz=np.array([0.9, *modes_hz]), shapes=shapes, scale=np.ones(2))
+    watch = LevelWatch(structure, LevelState(), SimpleNamespace(setup=setup, sensor_places=sensors))
+    phases = 2 * np.pi * np.arange(structure.hop_samples) / fs
+    signal = 0.2 * np.sin(passed_hz * phases) + 0.2 * np.sin(stopped_hz * phases)
+    for number in range(8):
+        watch.push(Hop(number, START_NS + 5 * number * NS, np.column_stack([signal, signal])))
+        level = watch.report(START_NS).results["A"]
+    assert level.peak_m_s2 == pytest.approx(0.2, rel=0.02)
 
 
 def test_a_crowd_raises_one_alert_in_its_first_minute_and_its_samples_are_kept(tmp_path):
