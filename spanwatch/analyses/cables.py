@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from spanwatch.analyses.analysis import Analysis, Report
+from spanwatch.analyses.analysis import BLIND_S, Analysis, Blindness, Report
 from spanwatch.analyses.baseline import CABLE, SlowBaseline
 from spanwatch.analyses.results import Force
 from spanwatch.analyses.tension import measure_tension
-from spanwatch.analyses.tracker import Change, Track, Tracker, silent_thermometers
+from spanwatch.analyses.tracker import Change, Track, Tracker, thermometer_faults
 from spanwatch.config import Cable, Structure
 from spanwatch.detection.thermometry import Thermometry
 from spanwatch.finding import Cause, Finding, Level
@@ -22,7 +22,6 @@ EVERY_S = 200.0  # of new samples, from one estimate to the next
 FALLING_S = 1200  # see `LASTING_S`; traffic only adds to a force, so a loss needs less time
 CRITICAL_LOSS = 0.1
 SEEN_LOSS = 0.05  # a cable is not called sound while the weather could hide this much
-UNMEASURED_S = 2 * 3600  # as long as the deck may go without a verdict
 
 
 @dataclass
@@ -32,6 +31,7 @@ class CableState:
     measured_ns: dict[str, int] = field(default_factory=dict)  # when each last had one, or was first sought
     tracks: dict[str, Track] = field(default_factory=dict)
     time_ns: int = 0  # of the last estimate
+    blindness: Blindness = field(default_factory=Blindness)
 
 
 def log_force(fundamental_hz: float) -> float:
@@ -43,7 +43,7 @@ class CableWatch(Analysis):
     key = "cables"
 
     def __init__(self, structure: Structure, baseline: SlowBaseline | None, state: CableState) -> None:
-        self._structure, self._state = structure, state
+        self._structure, self._state, self._has_baseline = structure, state, baseline is not None
         self._hops: deque[tuple[int, Array]] = deque()  # a window's, each with its number
         self._every = 1 if structure.report_every_s else math.ceil(EVERY_S / structure.hop_s)
         self._trackers: dict[str, Tracker] = {}
@@ -82,14 +82,17 @@ class CableWatch(Analysis):
         for cable in structure.cables:
             name, tracker = cable.name, self._trackers.get(cable.name)
             unmeasured_s = (state.time_ns - state.measured_ns.get(name, state.time_ns)) / NS
-            if unmeasured_s > structure.lasting_s(UNMEASURED_S):
+            if unmeasured_s > structure.lasting_s(BLIND_S):
                 summary = f"cable {name} has shown no series of harmonics for {duration(unmeasured_s)}"
                 report.findings.append(Finding(Cause.CABLE_UNMEASURED, name, "warning", summary))
             if tracker and tracker.track.change:
                 report.findings.append(_finding(cable, tracker.track.change))
-            report.doubt = _doubt(name, name in forces, tracker.track if tracker else None) or report.doubt
-        for fault in silent_thermometers(self._trackers.values(), state.thermometry):
+            if doubt := _doubt(name, name in forces, tracker.track if tracker else None):
+                report.doubts[name] = doubt
+        for fault in thermometer_faults(self._trackers, state.thermometry):
             report.tell(fault)
+        if state.time_ns:  # it stands still without samples, and that has an alert of its own
+            state.blindness.review(report, structure, self._has_baseline, state.time_ns)
         return report
 
     def _estimate(self, time_ns: int) -> None:

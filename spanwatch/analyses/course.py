@@ -139,12 +139,12 @@ class Course:
 
     def drift(self, point: Point) -> tuple[Departure, float]:
         """The trend of the last month's days, and over how many. A trend that follows the weather is none."""
-        self._drift = self._drift or self._fitted_drift(point)
+        self._drift = self._drift or self._less_ground(self._trend(point), point)
         return self._drift
 
-    def _fitted_drift(self, point: Point) -> tuple[Departure, float]:
-        """The trend, less the ground's part. Only earlier months teach that, so a drift cannot hide in it."""
-        trend, months = self._trend(point), self._learned.months
+    def _less_ground(self, trend: Trend, point: Point) -> tuple[Departure, float]:
+        """Only earlier months teach the ground's part of a trend, so a drift cannot hide in it."""
+        months = self._learned.months
         _, grounds, sizes = months[_days(point) - months[:, 0] >= GROUND_DAYS].T
         variance = 1 / (grounds @ grounds + GROUND_SD**-2)
         size = trend.size - variance * (grounds @ sizes) * trend.ground
@@ -156,7 +156,7 @@ class Course:
         if len(months) and abs(_days(point) - months[-1, 0]) < GROUND_DAYS:
             return
         trend = self._trend(point)
-        if trend.days >= GROUND_DAYS - 1 and self.drift(point)[0].ratio < 1:
+        if trend.days >= GROUND_DAYS - 1 and self._less_ground(trend, point)[0].ratio < 1:
             error = trend.threshold / STEP_CHANCE
             month = [_days(point), trend.ground / error, trend.size / error]
             self._learned.months = np.vstack([months[1 - MONTHS :], month])

@@ -24,7 +24,7 @@ SEEN = 0.8  # the chance that a harmonic between two others shows; the sensor ma
 UNSEEN_BELOW = 0.3  # the log likelihood that each missing first harmonic costs
 IRREGULARITIES = 3e-4, 3e-3  # how far harmonics stray from the series: on a bare cable, and with a damper
 FEWEST = 3
-EVIDENCE = 4.0  # the log likelihood that a series needs beyond its two best peaks, and over any rival
+EVIDENCE = 4.0  # the log likelihood that a series needs over any rival, and at least over chance
 FARTHEST = 16  # harmonics apart, for two peaks to propose a series
 FINALISTS = 40
 
@@ -59,7 +59,8 @@ def find_series(samples: Array, fs: float, length_m: float) -> Series | None:
         return None
     score, numbers, gains, (a, _) = max(rivals, key=lambda rival: rival[0])
     used = numbers > 0
-    if used.sum() < FEWEST or score - np.sort(gains)[-2:].sum() < EVIDENCE:
+    # Any two peaks fit a series, and the best of N series at random has a likelihood of about N.
+    if used.sum() < FEWEST or score - np.sort(gains)[-2:].sum() < max(EVIDENCE, np.log(len(proposed))):
         return None
     for other_score, other, *_ in rivals:
         renumbered = np.count_nonzero(used & (other > 0) & (other != numbers))

@@ -4,10 +4,10 @@ import math
 import statistics
 from dataclasses import dataclass, field
 
-from spanwatch.analyses.analysis import Analysis, Report
+from spanwatch.analyses.analysis import Analysis, Blindness, Report
 from spanwatch.analyses.baseline import SlowBaseline
 from spanwatch.analyses.results import Position
-from spanwatch.analyses.tracker import FEWEST_READINGS, Change, Track, Tracker, silent_thermometers
+from spanwatch.analyses.tracker import FEWEST_READINGS, Change, Track, Tracker, thermometer_faults
 from spanwatch.config import Limits, Sensor, Structure
 from spanwatch.detection.thermometry import STALE_S, Thermometry
 from spanwatch.finding import Cause, Finding, Level
@@ -58,13 +58,14 @@ class SlowState:
     channels: dict[str, Channel] = field(default_factory=dict)
     tracks: dict[str, Track] = field(default_factory=dict)
     began_ns: int | None = None
+    blindness: Blindness = field(default_factory=Blindness)
 
 
 class SlowWatch(Analysis):
     key = "slow"
 
     def __init__(self, structure: Structure, baseline: SlowBaseline | None, state: SlowState) -> None:
-        self._structure, self._state = structure, state
+        self._structure, self._state, self._has_baseline = structure, state, baseline is not None
         self._sensors = {sensor.id: sensor for sensor in structure.slow_sensors}
         self._trackers: dict[str, Tracker] = {}
         for name, sensor in self._sensors.items():
@@ -98,14 +99,17 @@ class SlowWatch(Analysis):
             elif channel:
                 results[name] = Position(channel.value, tracker.track.expected if tracker else None)
             if not tracker or name not in results:
-                report.doubt = f"{name} has no baseline" if name in results else f"{name} gives no readings"
+                report.doubts[name] = (
+                    f"{name} has no baseline" if name in results else f"{name} gives no readings"
+                )
             if channel and channel.worst is not None:
                 report.findings.append(_beyond_limit(sensor, channel.worst))
                 channel.worst = channel.value if channel.beyond else None
             if tracker and tracker.track.change:
                 report.findings.append(_movement(sensor, tracker.track.change))
-        for fault in silent_thermometers(self._trackers.values(), state.thermometry):
+        for fault in thermometer_faults(self._trackers, state.thermometry):
             report.tell(fault)
+        state.blindness.review(report, self._structure, self._has_baseline, time_ns)
         return report
 
     def _take(self, sensor: Sensor, reading: Scalar) -> None:

@@ -1,6 +1,6 @@
 """Follows one cable or slow channel, and decides when a departure has lasted long enough to be told."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,6 +9,7 @@ import numpy as np
 
 from spanwatch.analyses.baseline import Habit
 from spanwatch.analyses.course import ROW_S, Course, Departure, Learned, Point, point_of
+from spanwatch.analyses.thermometers import Bounds, Conduct
 from spanwatch.detection.thermometry import NO_READING, Thermometry
 from spanwatch.modal.results import Fault
 from spanwatch.samples import DAY_S, NS, Array
@@ -49,6 +50,7 @@ class Track:
     expected: float | None = None
     threshold: float = 0.0  # of a step
     day: list[tuple[int, float, float]] = field(default_factory=list)  # times, values and expectations
+    conduct: dict[str, Conduct] = field(default_factory=dict)  # by thermometer
 
     @staticmethod
     def resumed(earlier: Track | None, habit: Habit) -> Track:
@@ -61,6 +63,9 @@ class Tracker:
         """A fall must last for `falling_s` only."""
         self.thermometers, self._courses = habit.history.thermometers, habit.courses(track.learned)
         self.track, self._falling_s = track, falling_s
+        self._bounds = [
+            Bounds.of(habit.history.time_ns, each) for each in habit.history.temperatures[..., 0, 0].T
+        ]
 
     def follow(self, time_ns: int, value: float, temperatures: Array) -> None:
         """`temperatures` are those of its `thermometers`, as `Thermometry.read` gives them."""
@@ -69,14 +74,18 @@ class Tracker:
         pairs = [
             (c, point) for c in self._courses if (point := point_of(c.gauge, time_ns, value, temperatures))
         ]
+        blamed = self._blamed(time_ns, temperatures, pairs)
+        pairs = [
+            (c, point) for c, point in pairs if not (c.gauge and blamed.intersection(c.gauge.thermometers))
+        ]
         (course, point), others = pairs[0], pairs[1:-1]
         step, settlement = course.step(point), course.settlement(point)
         track.time_ns, track.expected, track.threshold = time_ns, value - settlement.size, step.threshold
+        if not track.change and any(each.is_suspect(time_ns) for each in track.conduct.values()):
+            track.day.clear()  # no seizure is found by motion that such a thermometer has asked for
         is_new_row = self._remember(time_ns, value, value - step.size)
         # A thermometer that has gone wrong moves the expectation, but another thermometer's stays.
-        borne_out = all(
-            other.step(its).size * np.sign(step.size) > abs(step.size) / 2 for other, its in others
-        )
+        borne_out = all(_bears_out(other.step(its), step) for other, its in others)
         stepped = self._has_lasted(step, step.ratio * borne_out, elapsed_s)
         before = track.change
         if is_new_row or stepped or (before and before.kind == "step"):
@@ -84,6 +93,23 @@ class Tracker:
         if not track.beyond_readings and not (track.change and track.change.kind in ("step", "seizure")):
             for each, its in pairs:
                 each.learn(its)
+
+    def _blamed(self, time_ns: int, temperatures: Array, pairs: list[tuple[Course, Point]]) -> set[int]:
+        """The thermometers that explain a departure by sticking or jumping, until they agree again."""
+        blamed, (ungauged, its) = set(), pairs[-1]
+        for i, (name, bounds) in enumerate(zip(self.thermometers, self._bounds, strict=True)):
+            conduct = self.track.conduct.setdefault(name, Conduct())
+            conduct.take(time_ns, float(temperatures[i, 0, 0]), bounds)
+            if conduct.blamed_ns is None and not conduct.is_suspect(time_ns):
+                continue
+            step = next((c.step(point) for c, point in pairs if c.gauge and i in c.gauge.thermometers), None)
+            if step is None or (step.ratio < RELEASE and not conduct.is_stuck(bounds)):
+                conduct.blamed_ns = None
+            elif conduct.blamed_ns is None and step.ratio > 1 and not self.track.change:
+                is_to_blame = conduct.is_stuck(bounds) or not _bears_out(ungauged.step(its), step)
+                conduct.blamed_ns = time_ns if is_to_blame else None
+            blamed |= {i} if conduct.blamed_ns is not None else set()
+        return blamed
 
     def _remember(self, time_ns: int, value: float, expected: float) -> bool:
         day = self.track.day
@@ -128,6 +154,17 @@ class Tracker:
         return held("settlement", lasting) or (Change("settlement", *lasting) if lasting.ratio > 1 else None)
 
 
-def silent_thermometers(trackers: Iterable[Tracker], thermometry: Thermometry) -> list[Fault]:
-    names = {name for tracker in trackers for name in thermometry.silent(tracker.thermometers)}
-    return [Fault(name, "dead", NO_READING) for name in sorted(names)]
+def _bears_out(witness: Departure, step: Departure) -> bool:
+    return bool(witness.size * np.sign(step.size) > abs(step.size) / 2)
+
+
+def thermometer_faults(trackers: Mapping[str, Tracker], thermometry: Thermometry) -> list[Fault]:
+    """`trackers` are by the name of what they follow."""
+    faults = {}
+    for subject, tracker in trackers.items():
+        for name, conduct in tracker.track.conduct.items():
+            if conduct.blamed_ns is not None and conduct.time_ns - conduct.blamed_ns >= LASTING_S * NS:
+                detail = f"the thermometer has stuck or jumped; if it reads rightly, {subject} has changed"
+                faults[name] = Fault(name, "inconsistent", detail)
+        faults |= {name: Fault(name, "dead", NO_READING) for name in thermometry.silent(tracker.thermometers)}
+    return [faults[name] for name in sorted(faults)]

@@ -3,9 +3,12 @@ import json
 import numpy as np
 import pytest
 
+from spanwatch.analyses.baseline import SlowBaseline
 from spanwatch.analyses.tension import frequencies_hz, measure_tension
 from spanwatch.cli import main
-from spanwatch.config import Cable
+from spanwatch.config import Cable, Structure
+from spanwatch.monitor.monitor import assess
+from spanwatch.samples import NS, Block, Stream
 from testbed.cables import Stay, shaken
 from testbed.standins import standin
 
@@ -52,6 +55,14 @@ def test_noise_and_a_beams_modes_give_no_force():
     rng, cable = np.random.default_rng(0), Cable("S", "C", 40, 60)
     for hz in ([], [1.2, 4.8, 10.8, 19.2]):
         assert measure_tension(shaken(hz, [0.005] * len(hz), [1] * len(hz), 800, 50, rng), 50, cable) is None
+
+
+@pytest.mark.parametrize("seed", [9038, 9163, 9328, 9351])
+def test_modes_of_a_deck_that_fall_near_a_series_by_chance_give_no_force(seed):
+    rng = np.random.default_rng(seed)
+    count = rng.integers(3, 16)
+    modes = rng.uniform(0.3, 21, count), rng.uniform(0.003, 0.02, count), rng.uniform(0.3, 3, count)
+    assert measure_tension(shaken(*modes, 1600, 50, rng), 50, Stay.draw(seed).as_configured()) is None
 
 
 def test_identify_gives_the_force_without_a_config(light, capsys):
@@ -102,3 +113,12 @@ def test_a_structure_of_cables_alone_from_its_baseline_to_a_loss(light, tmp_path
     )
     (tmp_path / "config.toml").write_text(CONFIG.replace("= 90", "= 85"))
     assert assessed(3e6)["state"] == "healthy"  # a corrected length is no change
+
+
+def test_a_cable_that_cannot_be_judged_is_told():
+    structure = Structure("stays", 20, hop_s=200, window_s=400, cables=(Cable("S", "C", 90, 60),))
+    hz = 1.3 * np.arange(1, 7)
+    record = shaken(hz, [0.001] * 6, [1] * 6, 8400, 20, np.random.default_rng(0)).astype(np.float32)
+    blocks = [Block("C", 100 * i * NS, 20, part) for i, part in enumerate(np.split(record, 84))]
+    *_, last = assess(structure, None, None, Stream("", True, lambda: iter(blocks)), SlowBaseline({}))
+    assert [f.summary for f in last.findings] == ["no verdict for 2 h: cable S has no baseline"]

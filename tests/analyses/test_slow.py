@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from spanwatch.analyses.baseline import SlowBaseline
 from spanwatch.cli import main
 from spanwatch.commissioning.files import slow_baseline_path
 from spanwatch.commissioning.habits import learn_habits, measured
@@ -88,6 +89,31 @@ def test_a_glitch_and_a_dead_thermometer_are_no_movement(baseline):
     assert told(None, SOUND + 9 * (SINCE >= 0), 1, limited) == {Cause.BEYOND_LIMIT: 1}
     saturated = np.where(SINCE < 0, SOUND, 9)
     assert told(None, saturated, 1, limited)[Cause.BEYOND_LIMIT] == 1
+
+
+FAULTS = {
+    "stuck": lambda c: np.where(SINCE < 0, c, c[WEATHER.day(ONSET)]),
+    "zero": lambda c: np.where(SINCE < 0, c, 0),
+    "6 °C too high": lambda c: c + 6 * (SINCE >= 0),
+    "20 °C too low": lambda c: c - 20 * (SINCE >= 0),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_of_the_only_thermometer_is_no_movement(baseline, fault):
+    assert list(told(baseline, SOUND, 12, thermometer=FAULTS[fault])) == [Cause.SENSOR_FAULT]
+
+
+def test_a_large_step_is_told_although_the_thermometer_is_stuck(baseline):
+    assert (
+        72 < told(baseline, SOUND + 0.5 * (SINCE >= 3), 4, thermometer=FAULTS["stuck"])[Cause.MOVEMENT] < 78
+    )
+
+
+def test_a_channel_that_cannot_be_judged_is_told(baseline):
+    renamed = SlowBaseline({"former": baseline.habits["P"]})
+    assert told(renamed, SOUND, 0) == {Cause.NO_VERDICT: -44}
+    assert told(None, SOUND, 0) == {}
 
 
 def test_a_table_of_slow_readings_in_another_unit(tmp_path, monkeypatch, capsys):
