@@ -47,6 +47,8 @@ class Cause(StrEnum):
     NOT_ANALYSED = "not analysed"
     RECIPIENT_FAILING = "recipient failing"
     RECIPIENT_REMOVED = "recipient removed"
+    INFLUXDB_FAILING = "influxdb failing"
+    POINTS_LOST = "points lost"
 
 
 # Users see causes in a few families. Those that are not listed are trouble with the monitoring: `silence`.

@@ -27,6 +27,7 @@ SELF_CLEARING = {
     Cause.RETENTION_SHORT,
     Cause.NOT_ANALYSED,
     Cause.RECIPIENT_FAILING,
+    Cause.INFLUXDB_FAILING,
 }
 LONGEST_SILENCE_S = 30 * DAY_S
 DAEMON_LABEL = "#daemon"  # shown in place of a structure's name; no structure can have it

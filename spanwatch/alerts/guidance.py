@@ -17,7 +17,7 @@ FIRST_STEPS = {
     Cause.VIBRATION: "Find what shakes it: a crowd, wind or a train. Limit the numbers or the speed.",
     Cause.CABLE_FORCE: "Inspect the cable, its anchorages and its damper, and check its neighbours.",
     Cause.CABLE_UNMEASURED: "Unless the air is still, see that the cable is taut and its sensor still on it.",
-    Cause.MOVEMENT: "Survey that place for settlement, scour or slip, and see that the sensor was not moved.",
+    Cause.MOVEMENT: "Survey that place for settlement, scour or slip. Check the sensor and the thermometer.",
     Cause.SEIZED: "Inspect the bearing and the joint for what locks them, and the sensor's mounting.",
     Cause.BEYOND_LIMIT: "Take the step that was planned for this limit, and confirm the reading on site.",
     Cause.SENSOR_FAULT: CHECK_SENSOR,
@@ -44,6 +44,8 @@ FIRST_STEPS = {
     Cause.NOT_ANALYSED: "Run the daemon without --structure or --shard, or give each part its own state_dir.",
     Cause.RECIPIENT_FAILING: "Read the open alerts, and try the URL with `spanwatch check --notify`.",
     Cause.RECIPIENT_REMOVED: "Read those alerts with `spanwatch alerts --all`, and pass them on.",
+    Cause.INFLUXDB_FAILING: "Run `spanwatch check` for the cause. Use the status page, not the dashboards.",
+    Cause.POINTS_LOST: "Read the daemon's log for the cause. `spanwatch report` still covers that period.",
 }
 
 

@@ -43,6 +43,8 @@ HEADLINES = {
     Cause.NOT_ANALYSED: "not being watched",
     Cause.RECIPIENT_FAILING: "a recipient is failing",
     Cause.RECIPIENT_REMOVED: "notifications were never delivered",
+    Cause.INFLUXDB_FAILING: "InfluxDB is behind",
+    Cause.POINTS_LOST: "results are missing from InfluxDB",
 }
 
 

@@ -11,6 +11,7 @@ from spanwatch.alerts.policy import Observation
 from spanwatch.config import Config
 from spanwatch.finding import Cause, Finding
 from spanwatch.outputs.health import Health
+from spanwatch.outputs.influx import Influx
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.outputs.outage import Outage
 from spanwatch.samples import DAY_S
@@ -26,6 +27,7 @@ ROUND_S = 30.0
 FILL = 0.9  # of the room; the rest is for what arrives between rounds
 LOG_S = 3600.0  # between reports of what has been deleted
 SHORT_SHARE = 0.5  # of retention.samples_days, below which people are told
+BEHIND_S = 600.0  # for which a point may wait for InfluxDB, which outlasts a restart of the server
 
 UNWRITABLE = Finding(
     Cause.DISK_FULL,
@@ -66,6 +68,9 @@ class Housekeeping:
         self._deleted: Counter[tuple[str, str]] = Counter()  # since the last report, by table and cause
         self._log_due = 0.0
         self._is_shedding_samples = False
+        self._has_influxdb = config.influxdb is not None
+        self._expired_results = 0  # that were waiting for InfluxDB
+        self._told_lost: Finding | None = None
 
     def run(self, stop: Event) -> None:
         due = 0.0
@@ -81,7 +86,10 @@ class Housekeeping:
     def round(self, stop: Event) -> None:
         self._disk.trim()
         try:
-            self._report([self._make_room(stop), self._short_retention(), self._not_analysed()])
+            troubles = [self._make_room(stop), self._short_retention(), self._not_analysed()]
+            lost = self._lost_points()
+            self._report([*troubles, self._influxdb_behind(), lost if lost != self._told_lost else None])
+            self._told_lost = lost
             if not self._disk.is_awaited:
                 self._outage.end(self._store.alerts)
             while self._news:
@@ -126,7 +134,29 @@ class Housekeeping:
         )
         return Finding(Cause.NOT_ANALYSED, "structures", "warning", summary) if self._unanalysed else None
 
+    def _influxdb_behind(self) -> Finding | None:
+        query = "SELECT queued_s FROM outbox WHERE destination = ? ORDER BY id LIMIT 1"
+        oldest = self._has_influxdb and self._store.db.execute(query, (Influx.address.key,)).fetchone()
+        if not oldest or (waited_s := self._store.clock() - oldest[0]) < BEHIND_S:
+            return None
+        summary = (
+            f"results have waited {duration(waited_s)} for InfluxDB, so the dashboards are out of date; "
+            f"they are kept for up to {duration(self._retention.results_days * DAY_S)}"
+        )
+        return Finding(Cause.INFLUXDB_FAILING, "influxdb", "warning", summary)
+
+    def _lost_points(self) -> Finding | None:
+        [rejected] = self._metrics.rejected_points.collect()
+        counts = {
+            "result(s) expired before InfluxDB took them": self._expired_results,
+            "point(s) were refused by InfluxDB": round(rejected.samples[0].value),
+        }
+        lost = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
+        summary = f"since the daemon started, {lost}"
+        return Finding(Cause.POINTS_LOST, "influxdb", "warning", summary) if lost else None
+
     def _count(self, rows: Counter[str], cause: str, stop: Event) -> None:
+        self._expired_results += rows["outbox"] * self._has_influxdb
         for table, count in rows.items():
             self._metrics.deleted.labels(table, cause).inc(count)
             self._deleted[table, cause] += count

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from spanwatch.alerts.alert import Notice
-from spanwatch.config import Alerts, Config, Http, Mqtt, Retention, Sensor, Structure
+from spanwatch.config import Alerts, Config, Http, InfluxDB, Mqtt, Retention, Sensor, Structure
 from spanwatch.daemon.housekeeping import Housekeeping
 from spanwatch.daemon.service import Daemon
 from spanwatch.finding import Cause
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.outputs.health import Health
+from spanwatch.outputs.influx import Influx
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.outputs.notify import recipients
 from spanwatch.outputs.outage import Outage
@@ -122,3 +123,25 @@ def test_each_spell_without_writes_is_told_once_and_stored_afterwards(store, tmp
         assert len(webhook.received) == spells
         housekeeping.round(stop)
         assert [alert.finding.cause for alert in store.alerts.of(None)] == [Cause.STORE_OUTAGE] * spells
+
+
+def test_people_are_told_when_influxdb_fails_and_again_when_results_are_lost(store, tmp_path, monkeypatch):
+    store.route([Influx.address])
+    store.record(STRUCTURE, [Assessment("bridge", t * NS, "healthy") for t in range(3)], 0, None)
+    config, metrics = Config((STRUCTURE,), influxdb=InfluxDB("http://127.0.0.1:1")), Metrics()
+    housekeeping = Housekeeping(config, store, metrics, Health([STRUCTURE], Disk(tmp_path)), Outage([]))
+    start_s = store.clock()
+
+    def open_after(seconds):
+        store.clock = lambda: start_s + seconds
+        monkeypatch.setattr("time.time_ns", lambda: round((start_s + seconds) * NS))
+        housekeeping.round(Event())
+        return {alert.finding.cause: alert.finding.summary for alert in store.alerts.open(None)}
+
+    assert not open_after(60)
+    assert list(open_after(3600)) == [Cause.INFLUXDB_FAILING]
+    assert "3 result(s) expired" in open_after(31 * DAY_S)[Cause.POINTS_LOST]
+    store.outbox.remove(store.outbox.peek("influxdb", 9))
+    assert list(open_after(32 * DAY_S)) == [Cause.POINTS_LOST]
+    metrics.rejected_points.inc(2)
+    assert "2 point(s) were refused" in open_after(33 * DAY_S)[Cause.POINTS_LOST]
