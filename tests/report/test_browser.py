@@ -121,7 +121,9 @@ def silence(structure, time_s):
 
 
 def tap(sensor, end_s, size=0.01, seconds=5):
-    values = size * np.random.default_rng(round(end_s)).standard_normal(100 * seconds)
+    """Noise with an RMS of exactly `size`, whatever the time that seeds it."""
+    noise = np.random.default_rng(round(end_s)).standard_normal(100 * seconds)
+    values = size * (noise - noise.mean()) / noise.std()
     return Block(sensor, round(end_s - seconds) * NS, 100, values.astype(np.float32))
 
 
@@ -206,11 +208,11 @@ def test_in_the_first_minute_each_sensor_shows_whether_it_answers(page, box):
             re.compile("first window has .* cannot yet be detected.* spanwatch baseline", re.S)
         )
         expect(page.locator(".sensors .faulty")).to_have_text("A5 dead: it has no signal")
-        expect(page.locator("#sensor-1")).to_contain_text(re.compile(r"last sample .*100 Hz, RMS 0.0\d"))
+        expect(page.locator("#sensor-1")).to_contain_text(re.compile("last sample .*100 Hz, RMS 0.01 and"))
         for plot in ("Trace of A1", "Spectrum of A4"):
             expect(page.get_by_role("img", name=plot)).to_be_visible()
         box.receive(on_time([tap("A1", start_s + 90, size=1)]))
-        expect(page.locator("#sensor-1")).to_contain_text("RMS 0.5")
+        expect(page.locator("#sensor-1")).to_contain_text("RMS 0.58 and")  # the tap fills a third of 15 s
     assert fits_the_phone(page)
 
 
