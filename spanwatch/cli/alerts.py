@@ -2,11 +2,13 @@
 
 import argparse
 import re
+from collections.abc import Sequence
 from operator import attrgetter
 
 from spanwatch.alerts.alert import LONGEST_SILENCE_S, Alert
 from spanwatch.alerts.wording import alert_text, step_text
 from spanwatch.cli.common import chosen, follow_demo, login, print_json
+from spanwatch.config import Config, Structure
 from spanwatch.errors import InputError
 from spanwatch.report.documents import alert_document, step_document
 from spanwatch.samples import DAY_S
@@ -31,13 +33,7 @@ def run(args: argparse.Namespace) -> None:
     config, structures = chosen(args)
     with Store(config.state_dir) as store:
         if args.action == "list":
-            names = {each.name for each in structures}
-            # An alert stays in sight even if its structure has left the config.
-            others = {alert.structure for alert in store.alerts.all_open()} - {
-                s.name for s in config.structures
-            }
-            alerts = [alert for name in names | others | {None} for alert in store.alerts.of(name)]
-            alerts = sorted((alert for alert in alerts if args.all or alert.is_open), key=attrgetter("id"))
+            alerts = _listed(store.alerts, config, structures, args.all)
         else:
             alerts = [_act(args, store.alerts)]
         history = store.alerts.history(alerts[0]) if args.action == "show" else []
@@ -50,6 +46,14 @@ def run(args: argparse.Namespace) -> None:
         print("\n".join(map(alert_text, alerts)) or f"No {'' if args.all else 'open '}alerts.")
         for step in history:
             print(f"  {step_text(step)}")
+
+
+def _listed(ledger: Ledger, config: Config, structures: Sequence[Structure], closed_too: bool) -> list[Alert]:
+    """The daemon's own are among them, and those of a structure that left the config with one still open."""
+    former = {alert.structure for alert in ledger.all_open()} - {each.name for each in config.structures}
+    names = {None, *former, *(each.name for each in structures)}
+    read = ledger.of if closed_too else ledger.open
+    return sorted((alert for name in names for alert in read(name)), key=attrgetter("id"))
 
 
 def _act(args: argparse.Namespace, ledger: Ledger) -> Alert:

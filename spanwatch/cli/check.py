@@ -85,17 +85,19 @@ def _results(config: Config, seconds: float, skew_s: float, notify: bool) -> Ite
     if seconds:
         log.info("listening for %g s", seconds)
     yield (broker := _tried("broker", listen))
-    for structure in config.structures if seconds and not broker.status else ():
-        names = *structure.accelerometer_ids, *(sensor.id for sensor in structure.sensors)
-        sensors = {sensor: listening.Heard() for sensor in names} | heard.get(structure.name, {})
-        for sensor, record in sensors.items():
-            problems = tuple(listening.problems(structure, sensor, sensors, skew_s))
-            name, cautions = (
-                sensor if sensor.isprintable() else repr(sensor),
-                listening.cautions(structure, sensor, record),
-            )
-            found = listening.description(record)
-            yield Result(f"{structure.name}/{name}", found, problems, tuple(cautions), int(bool(problems)))
+    if seconds and not broker.status:
+        for structure in config.structures:
+            yield from _sensors(structure, heard.get(structure.name, {}), skew_s)
+
+
+def _sensors(structure: Structure, heard: dict[str, listening.Heard], skew_s: float) -> Iterator[Result]:
+    names = *structure.accelerometer_ids, *(sensor.id for sensor in structure.sensors)
+    sensors = {sensor: listening.Heard() for sensor in names} | heard
+    for sensor, record in sensors.items():
+        subject = f"{structure.name}/{sensor if sensor.isprintable() else repr(sensor)}"
+        problems = tuple(listening.problems(structure, sensor, sensors, skew_s))
+        cautions = tuple(listening.cautions(structure, sensor, record))
+        yield Result(subject, listening.description(record), problems, cautions, int(bool(problems)))
 
 
 def _tried(subject: str, test: Callable[[], str]) -> Result:
@@ -148,9 +150,8 @@ def _deck(config: Config, structure: Structure) -> str:
                 raise InputError(
                     f"{baseline_path(config, structure)} is missing; put it back, or learn a new one"
                 )
-    if baseline and not model and model_path(config, structure).exists():
-        raise InputError("its model does not fit its baseline or config; run `spanwatch train` again")
-    if not baseline:
         return "no baseline yet, so it reports modes alone"
+    if not model and model_path(config, structure).exists():
+        raise InputError("its model does not fit its baseline or config; run `spanwatch train` again")
     has = "it has a baseline" + (" and a model" if model else ", but no model to place damage")
     return "; ".join([has, *(change.summary for change in sensor_changes(structure, baseline))])

@@ -72,16 +72,9 @@ def run(args: argparse.Namespace) -> None:
             print_json(alert_document(notice.alert))
         elif notice:
             text = "\n".join(notification(notice, Links(daemon.url, daemon.links.key)))
-            print(
-                "\nALERT",
-                re.sub(
-                    r"spanwatch alerts \w+ \d+",
-                    lambda command: f"{command[0]} -c {shlex.quote(str(path))}",
-                    text,
-                ),
-                end="\n\n",
-                flush=True,
-            )
+            option = f" -c {shlex.quote(str(path))}"
+            text = re.sub(r"spanwatch alerts \w+ \d+", lambda command: command[0] + option, text)
+            print("\nALERT", text, end="\n\n", flush=True)
         if not args.until_alert:
             log.info("watch the loss settle at %s; Ctrl-C ends the demo", daemon.url)
             traffic.result()

@@ -4,7 +4,6 @@ import argparse
 import csv
 import math
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +19,8 @@ from spanwatch.formats.recordings import Recording
 from spanwatch.modal.identify import identify_chunks
 from spanwatch.modal.results import Identification
 from spanwatch.modal.sums import MIN_SAMPLES
-from spanwatch.samples import NS, Array
-from spanwatch.wording import kilonewtons
+from spanwatch.samples import Array
+from spanwatch.wording import clock_time, kilonewtons
 
 _SHAPE_ENTRIES = 10  # more would not fit a line; --json and --plot have them all
 _COLUMNS = ("frequency_hz", "frequency_sd_hz", "damping_ratio", "damping_sd", "mpc", "uncertain")
@@ -67,10 +66,8 @@ def run(args: argparse.Namespace) -> None:
             | ({"cables": {name: _force_document(each) for name, each in forces.items()}} if cable else {})
         )
     else:
-        sections = (
-            *_sections(recording, found, args.rejected),
-            [_force_text(*each) for each in forces.items()],
-        )
+        sections = _sections(recording, found, args.rejected)
+        sections.append([_force_text(name, tension) for name, tension in forces.items()])
         print("\n\n".join("\n".join(lines) for lines in sections if lines))
     if args.csv:
         _write_csv(args.csv, found, recording.labels)
@@ -170,9 +167,7 @@ def _sections(recording: Recording, found: Identification, with_rejected: bool) 
 
 
 def _summary(recording: Recording) -> list[str]:
-    start = ""
-    if recording.start_ns is not None:
-        start = f", from {datetime.fromtimestamp(recording.start_ns // NS, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    start = "" if recording.start_ns is None else f", from {clock_time(recording.start_ns)}"
     channels = (
         f"{label} [{unit}]" if unit else label
         for label, unit in zip(recording.labels, recording.units, strict=True)

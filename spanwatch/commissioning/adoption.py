@@ -75,9 +75,9 @@ def _not_healthy(alert: Alert) -> InputError:
 
 def _require_no_damage(store: Store, structure: Structure, baseline: Baseline, timed: bool) -> None:
     """Data without timestamps could be from any time, so any open alert stands against it."""
-    for alert in store.alerts.of(structure.name):
+    for alert in store.alerts.open(structure.name):
         during = not timed or alert.opened_ns <= baseline.history.time_ns.max() + structure.window_s * NS
-        if alert.finding.cause in LOSSES and alert.closed_ns is None and during:
+        if alert.finding.cause in LOSSES and during:
             raise _not_healthy(alert)
 
 

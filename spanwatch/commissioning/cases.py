@@ -10,6 +10,7 @@ from spanwatch.detection.baseline import Baseline
 from spanwatch.errors import InputError
 from spanwatch.formats.columns import read_columns
 from spanwatch.formats.recordings import streams
+from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.monitor import assess
 from spanwatch.samples import Array
 from spanwatch.structures.cases import Cases, from_records, from_table
@@ -68,15 +69,17 @@ def _read(path: Path, structure: Structure, label: str, numbers: list[str]) -> t
 
 
 def _windows(path: Path, structure: Structure, baseline: Baseline) -> list[Modes]:
+    def is_complete(assessment: Assessment) -> bool:
+        shapes, layout = [mode.shape for mode in assessment.modes.values()], baseline.layout
+        return len(shapes) == layout.modes and bool(
+            np.all(np.any(shapes, axis=0) >= layout.shapes.any(axis=0))
+        )
+
     seen = [
         [assessment.modes[number] for number in sorted(assessment.modes)]
         for stream in streams([path], structure)
         for assessment in assess(structure, baseline, None, stream)
-        if len(assessment.modes) == baseline.layout.modes
-        and (
-            np.any([mode.shape for mode in assessment.modes.values()], axis=0)
-            >= baseline.layout.shapes.any(axis=0)
-        ).all()
+        if is_complete(assessment)
     ]
     if not seen:
         raise InputError(f"no window of {path} shows all of the baseline's modes and sensors: leave it out")

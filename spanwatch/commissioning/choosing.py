@@ -80,9 +80,7 @@ def without_seldom(setup: Setup, rows: list[Row], presence: float) -> tuple[Setu
     setup, narrowed = setup.without(seldom, Unfollowed.SELDOM), []
     for row in rows:
         if len(present := np.flatnonzero(np.isin(row.observed.tracks, kept))):
-            tracks, modes = (
-                np.searchsorted(kept, row.observed.tracks[present]),
-                row.observed.modes.subset(present),
-            )
+            tracks = np.searchsorted(kept, row.observed.tracks[present])
+            modes = row.observed.modes.subset(present)
             narrowed.append(replace(row, observed=replace(row.observed, tracks=tracks, modes=modes)))
     return setup, narrowed

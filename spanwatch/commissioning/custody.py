@@ -32,9 +32,12 @@ class InForce:
 class Custody:
     def __init__(self, config: Config, structure: Structure) -> None:
         self._structure, self._held = structure, InForce()
-        self._paths = tuple(
-            path(config, structure) for path in (baseline_path, model_path, slow_baseline_path)
+        self._baseline_file, self._model_file = (
+            baseline_path(config, structure),
+            model_path(config, structure),
         )
+        self._slow_file = slow_baseline_path(config, structure)
+        self._paths = self._baseline_file, self._model_file, self._slow_file
         self._modified: dict[Path, int | None] = {}
 
     def has_changed(self) -> bool:
@@ -45,15 +48,16 @@ class Custody:
 
     def load(self, expected: bool) -> InForce:
         """A baseline is `expected` where verdicts have been given against one."""
-        slow, troubles = _load(self._paths[2], SlowBaseline.load, self._held.slow, Cause.BASELINE_UNUSABLE)
-        troubles = troubles if slow or _has_been(self._paths[2]) else ()
+        slow, troubles = _load(self._slow_file, SlowBaseline.load, self._held.slow, Cause.BASELINE_UNUSABLE)
+        troubles = troubles if slow or _has_been(self._slow_file) else ()
         modal = self._best(expected) if self._structure.deck_ids else InForce()
         self._held = replace(modal, troubles=modal.troubles + troubles, slow=slow)
         self._modified |= _modified_ns(map(_spare, self._paths))  # to have renewed them is no change
         return self._held
 
     def _best(self, expected: bool) -> InForce:
-        structure, held, (baseline_file, model_file, _) = self._structure, self._held, self._paths
+        structure, held = self._structure, self._held
+        baseline_file, model_file = self._baseline_file, self._model_file
         baseline, troubles = _load(
             baseline_file, lambda path: Baseline.load(path, structure), held.baseline, Cause.BASELINE_UNUSABLE
         )

@@ -33,9 +33,7 @@ def behind(config: Config, structure: Structure, verdict: Assessment) -> Pair:
     baseline = next((each for each in baselines if each.content.fingerprint == verdict.baseline), None)
     if baseline is None or not (verdict.model or verdict.advice):
         return baseline, None
-    models = _readable(
-        model_path(config, structure), lambda path: Model.load(path, structure, baseline.content)
-    )
+    models = _models(config, structure, baseline.content)
     return baseline, next(
         (each for each in models if verdict.model in (None, each.content.fingerprint)), None
     )
@@ -45,16 +43,18 @@ def in_force_at(
     config: Config, structure: Structure, time_ns: int
 ) -> tuple[Baseline | None, Model | None, SlowBaseline | None]:
     """By the dates of their files. For a time before the first, they are the present ones."""
-    modal, slow = (
-        _version_at(path(config, structure), time_ns) for path in (baseline_path, slow_baseline_path)
-    )
-    baseline, model = Baseline.load(modal, structure) if modal and structure.deck_ids else None, None
-    if baseline:
-        models = list(
-            _readable(model_path(config, structure), lambda path: Model.load(path, structure, baseline))
-        )
-        model = next((each.content for each in (*(m for m in models if m.made_ns <= time_ns), *models)), None)
+    modal = _version_at(baseline_path(config, structure), time_ns)
+    slow = _version_at(slow_baseline_path(config, structure), time_ns)
+    baseline = Baseline.load(modal, structure) if modal and structure.deck_ids else None
+    models = list(_models(config, structure, baseline)) if baseline else []
+    made_before = [each for each in models if each.made_ns <= time_ns]
+    model = next((each.content for each in made_before or models), None)
     return baseline, model, SlowBaseline.load(slow) if slow else None
+
+
+def _models(config: Config, structure: Structure, baseline: Baseline) -> Iterator[Filed[Model]]:
+    """Those that fit the baseline, the newest first."""
+    return _readable(model_path(config, structure), lambda path: Model.load(path, structure, baseline))
 
 
 def _versions(path: Path) -> list[Path]:

@@ -57,7 +57,8 @@ def learn_habits(
     for sensor, quantity in quantities_of(structure).items():
         old = extending.habit(sensor, quantity) if extending else None
         history = _history(kept[sensor]) if kept[sensor] else None
-        history = old.history.joined(history) if old and history else old.history if old else history
+        if old:
+            history = old.history.joined(history) if history else old.history
         for period in excluded:
             history = history and history.rows(~history.overlaps(*period))
         if history and len(history.time_ns):
@@ -136,7 +137,8 @@ def measured(structure: Structure, stream: Stream) -> Iterator[Value]:
             if waiting and item.time_ns > waiting[0].time_ns:  # a thermometer may read at the same moment
                 yield from readings()
             cables.add(item)
-            waiting += [item] * (quantities.get(item.sensor) == item.quantity)
+            if quantities.get(item.sensor) == item.quantity:
+                waiting.append(item)
         elif isinstance(item, Hop):
             cables.push(item)
             end_ns = item.end_ns

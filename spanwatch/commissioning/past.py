@@ -91,10 +91,8 @@ def _history(structure: Structure, baseline: Baseline, windows: list[KeptWindow]
         same = tracker.match(hz, shapes, sensors) if sensors.any() else np.full(layout.modes, -1)
         if sensors.all():
             tracker.follow(np.flatnonzero(same >= 0), hz[same[same >= 0]], shapes[same[same >= 0]])
-        hz, shapes = (
-            np.where(same < 0, np.nan, hz[same]),
-            np.where(np.outer(same >= 0, sensors), shapes[same], np.nan),
-        )
+        hz = np.where(same < 0, np.nan, hz[same])
+        shapes = np.where(np.outer(same >= 0, sensors), shapes[same], np.nan)
         value[:] = layout.with_gains(
             np.append(np.log(hz / setup.frequency_hz), shapes - layout.shapes), 1.0 * sensors
         )

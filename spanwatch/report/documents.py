@@ -28,7 +28,7 @@ def alert_document(alert: Alert) -> dict[str, Any]:
         "id": alert.id,
         "structure": alert.label,
         **finding_document(alert.finding),
-        "open": alert.closed_ns is None,
+        "open": alert.is_open,
         "opened": iso_time(alert.opened_ns),
         "last_seen": iso_time(alert.seen_ns),
         "acknowledged": _time(alert.acknowledged_ns),

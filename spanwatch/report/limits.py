@@ -1,7 +1,6 @@
 """The smallest detectable damage in a frame's members, as a map and in a few lines."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 import numpy as np
 
@@ -18,30 +17,23 @@ UNSEEN = 2.0  # stands for the severity of what no damage makes detectable
 
 
 def grades(limits: Sequence[Limit]) -> list[str]:
-    names = list(GRADES)
-    return [names[i] for i in np.searchsorted(list(GRADES.values()), _severities(limits))]
+    return [_grade(severity) for severity in _severities(limits)]
 
 
 def summary(structure: Structure, limits: Sequence[Limit]) -> Iterator[str]:
     """`limits` are those of the frame's elements, in their order."""
     names, severities = _member_names(structure), _severities(limits)
     by_member = {name: severities[names == name] for name in dict.fromkeys(names.tolist())}
-    usual = {name: float(np.quantile(each, 0.5, method="higher")) for name, each in by_member.items()}
-    graded = dict(
-        zip(usual, np.searchsorted(list(GRADES.values()), list(usual.values())).tolist(), strict=True)
-    )
-    for grade, group in groupby(sorted(graded, key=lambda name: graded[name]), graded.get):
-        members = list(group)
-        unseen, count = (
-            sum(int(np.sum(by_member[name] >= least)) for name in members) for least in (UNSEEN, 0)
-        )
-        what = (
-            "no loss is detectable"
-            if usual[members[0]] == UNSEEN
-            else f"the smallest detectable loss is {list(GRADES)[grade or 0]}"
-        )
-        blind = f" Nothing is detectable in {unseen} of these {count} elements." * (0 < unseen < count)
-        yield f"In most elements of {listed(members)}, {what}.{blind}"
+    usual = {name: np.quantile(each, 0.5, method="higher") for name, each in by_member.items()}
+    for grade in GRADES:
+        if members := [name for name in usual if _grade(usual[name]) == grade]:
+            elements = np.concatenate([by_member[name] for name in members])
+            unseen, count = int(np.sum(elements >= UNSEEN)), len(elements)
+            what = f"the smallest detectable loss is {grade}"
+            if usual[members[0]] == UNSEEN:
+                what = "no loss is detectable"
+            blind = f" Nothing is detectable in {unseen} of these {count} elements." * (0 < unseen < count)
+            yield f"In most elements of {listed(members)}, {what}.{blind}"
 
 
 def text_map(structure: Structure, limits: Sequence[Limit]) -> Iterator[str]:
@@ -57,6 +49,10 @@ def text_map(structure: Structure, limits: Sequence[Limit]) -> Iterator[str]:
             " " if each < 0 else "x" if each == UNSEEN else str(min(round(10 * each), 9)) for each in worst
         )
         yield f"  {name:{max(map(len, names))}}  {''.join(marks)}".rstrip()
+
+
+def _grade(severity: float) -> str:
+    return next(grade for grade, most in GRADES.items() if severity <= most)
 
 
 def _member_names(structure: Structure) -> Array:

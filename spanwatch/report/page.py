@@ -28,13 +28,14 @@ def status_page(
     By default it shows the structure that needs most care.
     """
     fleet = sorted((status_of(each, store, now_s, connected) for each in config.structures), key=_calm)
-    linked, unknown = _linked(store, query), what_is_unknown(config, store, query)
+    linked = _linked(store, query)
+    unknown = _unknown(config, query, linked)
     name = query.get("structure") or (linked and linked.structure) or fleet[0].structure.name
     status = None if unknown else next((each for each in fleet if each.structure.name == name), None)
     period = query["period"] if query.get("period") in PERIODS_DAYS else "day"
     own = store.alerts.open(None)
-    closed = [alert for alert in store.alerts.of(name) if not alert.is_open] if status else []
-    shown = [*own, *closed[-MOST_CLOSED:], *(status.open_alerts if status else ()), *filter(None, [linked])]
+    closed = store.alerts.last_closed(name, MOST_CLOSED) if status else []
+    shown = [*own, *closed, *(status.open_alerts if status else ()), *filter(None, [linked])]
     return render(
         "status.html",
         fleet=fleet,
@@ -42,8 +43,8 @@ def status_page(
         unknown=unknown,
         linked=linked,
         own=own,
-        closed=closed[-MOST_CLOSED:][::-1],
-        closed_count=len(closed),
+        closed=closed[::-1],
+        closed_count=store.alerts.closed_count(name),
         steps={alert.id: store.alerts.history(alert) for alert in shown},
         periods=PERIODS_DAYS,
         period=period,
@@ -55,8 +56,12 @@ def status_page(
 
 def what_is_unknown(config: Config, store: Store, query: Mapping[str, str]) -> str | None:
     """What the query names, and the page does not have."""
+    return _unknown(config, query, _linked(store, query))
+
+
+def _unknown(config: Config, query: Mapping[str, str], linked: Alert | None) -> str | None:
     if "alert" in query:  # its structure may have left the config
-        return None if _linked(store, query) else f"alert {query['alert']}"
+        return None if linked else f"alert {query['alert']}"
     name = query.get("structure")
     return f"structure “{name}”" if name and all(each.name != name for each in config.structures) else None
 
@@ -82,6 +87,7 @@ def _in_full(config: Config, store: Store, status: Status, days: int) -> dict[st
 
 
 def _calm(status: Status) -> tuple[bool, ...]:
+    """Sorts the structures that need most care to the front."""
     tone, alerts = status.badge.tone, status.open_alerts
     critical = any(alert.finding.level == "critical" for alert in alerts)
     return (

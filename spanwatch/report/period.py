@@ -14,7 +14,7 @@ from spanwatch.report.availability import Availability
 from spanwatch.report.figures import Evidence
 from spanwatch.report.plots import Axis
 from spanwatch.report.rendering import render
-from spanwatch.report.status import Badge, is_stale
+from spanwatch.report.status import Badge, is_stale, last_known_damage
 from spanwatch.report.vibration import vibration_of
 from spanwatch.samples import NS
 from spanwatch.store.store import Store
@@ -29,11 +29,7 @@ def period_report(
     results = store.results(structure.name, from_ns, to_ns)
     history = results.spread(HISTORY_POINTS)
     verdict = history[-1] if history else None
-    damaged = (
-        store.results(structure.name, 0, to_ns).last_damaged()
-        if not verdict or verdict.state == "inconclusive"
-        else None
-    )
+    damaged = last_known_damage(store, structure.name, verdict, to_ns)
     stale = bool(verdict and is_stale(structure, verdict, (to_ns - verdict.time_ns) / NS))
     silent = bool(verdict and verdict.is_silent)
     judged = next(

@@ -70,6 +70,12 @@ def is_stale(structure: Structure, verdict: Assessment | None, age_s: float) -> 
     return verdict is not None and age_s > longest_pause_s(structure) + SILENCE_S * verdict.is_silent
 
 
+def last_known_damage(store: Store, name: str, verdict: Assessment | None, to_ns: int) -> Assessment | None:
+    """The `damaged` verdict that still stands at a time whose own `verdict` decides nothing."""
+    is_decided = verdict and verdict.state != "inconclusive"
+    return None if is_decided else store.results(name, 0, to_ns).last_damaged()
+
+
 def status_of(structure: Structure, store: Store, now_s: float, connected: bool = True) -> Status:
     name, latest = structure.name, store.latest(structure.name)
     verdict, age_s = (latest.assessment, now_s - latest.recorded_s) if latest else (None, None)
@@ -83,18 +89,6 @@ def status_of(structure: Structure, store: Store, now_s: float, connected: bool 
         last_sample_ns = store.journal.end_ns(name)
         # If samples have come since the verdict, it is the analysis that is behind.
         is_silent |= 0 < (last_sample_ns or 0) <= verdict.time_ns + longest_pause_s(structure) * NS
-    damaged = (
-        store.results(name, 0, verdict.time_ns).last_damaged()
-        if verdict and verdict.state == "inconclusive"
-        else None
-    )
-    return Status(
-        structure,
-        verdict,
-        age_s,
-        store.journal.has_readings(name),
-        alerts,
-        last_sample_ns,
-        is_silent,
-        damaged,
-    )
+    damaged = last_known_damage(store, name, verdict, verdict.time_ns) if verdict else None
+    receiving = store.journal.has_readings(name)
+    return Status(structure, verdict, age_s, receiving, alerts, last_sample_ns, is_silent, damaged)

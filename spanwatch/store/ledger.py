@@ -33,6 +33,15 @@ class Ledger:
     def open(self, structure: str | None) -> list[Alert]:
         return self._where("structure IS ? AND closed_ns IS NULL", structure)
 
+    def last_closed(self, structure: str, count: int) -> list[Alert]:
+        """The last to have opened of those that are closed, oldest first."""
+        closed = "SELECT id FROM alerts WHERE structure = ? AND closed_ns IS NOT NULL"
+        return self._where(f"id IN ({closed} ORDER BY id DESC LIMIT ?)", structure, count)
+
+    def closed_count(self, structure: str) -> int:
+        query = "SELECT count(closed_ns) FROM alerts WHERE structure = ?"
+        return int(self._db.execute(query, (structure,)).fetchone()[0])
+
     def all_open(self) -> list[Alert]:
         """Those of structures that have left the config too."""
         return self._where("closed_ns IS NULL")
@@ -131,11 +140,10 @@ class Ledger:
 
     def _apply(self, update: Update, time_ns: int, evidence: Assessment | None) -> Update:
         alert, action, news = update
-        alert = (
-            self._record(Step(time_ns, action, alert, reason=alert.close_reason))
-            if action
-            else self._save(alert)
-        )
+        if action:
+            alert = self._record(Step(time_ns, action, alert, reason=alert.close_reason))
+        else:
+            alert = self._save(alert)
         if news:
             self._outbox.put(Notice(alert, news, evidence))
         if news or action == "closed":

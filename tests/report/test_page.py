@@ -1,3 +1,4 @@
+import re
 import time
 
 from msgspec.structs import replace
@@ -58,6 +59,16 @@ def test_the_page_says_why_there_is_no_verdict(store):
     assert "No samples have arrived" in status_page(Config((bare,)), store, 0, connected=True)
     store.journal.append([(MARKUP, Scalar("air", "temperature", 0, 1.0))])
     assert "The first window is filling" in status_page(Config((bare,)), store, 0, connected=True)
+
+
+def test_the_page_lists_the_last_ten_closed_alerts_and_counts_all(store):
+    for number in range(1, 14):
+        store.alerts.raise_once(MARKUP, Finding(Cause.SENSOR_DEAD, f"A{number}", "warning", "dead"), 0)
+    for number in range(1, 13):
+        store.alerts.close(number, "mended")
+    page = status_page(Config((STRUCTURE,)), store, 0, connected=True)
+    assert re.findall(r'id="alert-(\d+)"', page) == [str(number) for number in range(13, 2, -1)]
+    assert "the last 10 of 12" in page
 
 
 def test_an_axis_has_round_ticks():

@@ -18,11 +18,9 @@ def read_channels(path: Path, options: ReadOptions) -> list[Channel]:
     array, stated_rows = _mapped(path)
     # Mapping the file anew for each slice lets go of the pages that were read before.
     whole = Variable((), array.shape, array.dtype, lambda index: np.array(_mapped(path)[0][index]))
-    return (
-        noted(channels_of([whole]), *shortfall("the array", max(array.shape, default=0), stated_rows))
-        if whole.is_series
-        else []
-    )
+    if not whole.is_series:
+        return []
+    return noted(channels_of([whole]), *shortfall("the array", max(array.shape), stated_rows))
 
 
 def _mapped(path: Path) -> tuple[Array, int]:

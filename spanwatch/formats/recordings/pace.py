@@ -102,9 +102,8 @@ def _unless_rows_are_lost(uneven: Pace, steps: Array, witness: Witness) -> Pace:
     multiples = steps / short
     long = passing & (multiples > 2 - _NEAR)
     scattered = passing & ~long & (np.abs(multiples - 1) > _NEAR)
-    if np.sum(long) <= _CLEARLY * np.sum(
-        scattered
-    ):  # jitter has steps of every length, but a loss only two kinds
+    # Jitter has steps of every length, but a loss has only two kinds.
+    if np.sum(long) <= _CLEARLY * np.sum(scattered):
         return uneven
     between, mean = float(np.median(steps[long])), float(steps[passing].mean())
     lost = witness.saw_loss(long, short, between, mean)

@@ -92,9 +92,9 @@ def select(
         )
         reasons = {c: "not asked for" for c in channels if c not in chosen}
     else:
-        reasons = _not_accelerations([c for c in channels if c is not time]) | (
-            {time: "the time"} if time else {}
-        )
+        reasons = _not_accelerations([c for c in channels if c is not time])
+        if time:
+            reasons[time] = "the time"
         chosen = [c for c in channels if c not in reasons]
     if not chosen:
         found = "; ".join(f"{c.name}: {reason}" for c, reason in reasons.items())

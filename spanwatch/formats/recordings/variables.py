@@ -132,11 +132,10 @@ def _columns(variable: Variable, label: str, stated: Stated, alone: bool, part: 
             name = f"{part}/{name}" if part else name
         elif label and width == 1:
             name, unit = label, own_unit
+        elif alone and not labels.other_quantity(label):
+            name, unit = str(i + 1), own_unit
         else:
-            name, unit = (
-                str(i + 1) if alone and not labels.other_quantity(label) else f"{label}:{i + 1}",
-                own_unit,
-            )
+            name, unit = f"{label}:{i + 1}", own_unit
         named = bool(names) or (width == 1 and not alone)
         unit = "s" if dates else unit or units[i]
         channel = Channel(name, length, column, named, unit, stated.fs, stated.start_ns, dates)
