@@ -1,6 +1,7 @@
 """The `spanwatch` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import gc
 import logging
 import os
 import sqlite3
@@ -8,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from spanwatch.errors import InputError
 
@@ -32,13 +34,14 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    load = _import_for_good if argv is None else import_module
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="spanwatch", description="Watch bridges for loss of stiffness.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in argv[:1]:  # importing the others would cost seconds
-            module = import_module(f"spanwatch.cli.{name}")
+            module = load(f"spanwatch.cli.{name}")
             command.add_argument(
                 "-c",
                 "--config",
@@ -68,3 +71,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 1
     return status or 0
+
+
+def _import_for_good(name: str) -> ModuleType:
+    """Modules last as long as the process, and searching them for garbage slows its start by a fifth."""
+    gc.disable()
+    module = import_module(name)
+    gc.freeze()
+    gc.enable()
+    return module

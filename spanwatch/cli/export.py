@@ -15,7 +15,6 @@ from spanwatch.errors import InputError
 from spanwatch.formats.recordings import write_recording
 from spanwatch.samples import LONGEST_BLOCK_S, NS, Block, Reading, Stream
 from spanwatch.store.store import Period, Store
-from spanwatch.streams.align import aligned
 from spanwatch.wording import clock_time, iso_time, listed
 
 log = logging.getLogger(__name__)
@@ -77,6 +76,8 @@ def _write(path: Path, structure: Structure, stream: Stream) -> None:
 
 def _on_grid(structure: Structure, stream: Stream) -> Iterator[Reading]:
     """The slow readings come last, so that the file starts with its first sample."""
+    from spanwatch.streams.align import aligned  # it imports SciPy, which listing the periods does not need
+
     slow, fs = [], structure.sample_rate_hz
     for item in aligned(structure, stream, as_stamped=True):
         if item.quantity == "acceleration":

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanwatch.config import Structure
-from spanwatch.report.plots import Axis
 from spanwatch.samples import NS, Array, Block
 from spanwatch.store.store import Store
 
@@ -22,8 +21,8 @@ class Live:
     fs: float
     rms_m_s2: float
     peak_m_s2: float
-    trace: list[int]  # the heights of its least and its most in each column, in per cent
-    spectrum: list[int]
+    trace: str  # an SVG path through its least and its most in each column
+    spectrum: str
 
 
 def live_sensors(structure: Structure, store: Store) -> dict[str, Live]:
@@ -38,18 +37,33 @@ def _live(blocks: list[Block], newest_ns: int, structure: Structure) -> Live:
     values = values[np.isfinite(values)]
     values = np.pad(values - values.mean() if len(values) else values, (0, max(2 - len(values), 0)))
     peak = float(np.abs(values).max())
-    columns = np.array_split(values, min(COLUMNS, len(values)))
-    swing = Axis(peak or 1, -peak or -1)
-    trace = [round(swing.at(extreme)) for column in columns for extreme in (column.min(), column.max())]
     lag_s = (newest_ns - last.end_ns) / NS - len(last.values) / last.fs
     has_stopped = lag_s > structure.lasting_s(LAGGING_S)
-    return Live(last.end_ns, has_stopped, last.fs, float(values.std()), peak, trace, _spectrum(values))
-
-
-def _spectrum(values: Array) -> list[int]:
-    power = np.abs(np.fft.rfft(values * np.hanning(len(values)))) ** 2
-    decibels = 10 * np.log10(
-        [part.mean() + 1e-30 for part in np.array_split(power, min(COLUMNS, len(power)))]
+    return Live(
+        last.end_ns, has_stopped, last.fs, float(values.std()), peak, _trace(values, peak), _spectrum(values)
     )
-    below = Axis(0, RANGE_DB) if values.any() else Axis(-1, 0)
-    return [min(round(below.at(each)), 100) for each in decibels.max() - decibels]
+
+
+def _trace(values: Array, peak: float) -> str:
+    starts = _column_starts(len(values))
+    extremes = np.column_stack([np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)])
+    return _path(50 - 50 * extremes.ravel() / (peak or 1))
+
+
+def _spectrum(values: Array) -> str:
+    power = np.abs(np.fft.rfft(values * np.hanning(len(values)))) ** 2
+    starts = _column_starts(len(power))
+    decibels = 10 * np.log10(np.add.reduceat(power, starts) / np.diff(starts, append=len(power)) + 1e-30)
+    depths = np.minimum(100 * (decibels.max() - decibels) / RANGE_DB, 100)
+    return _path(depths if values.any() else np.full(len(depths), 100))
+
+
+def _column_starts(length: int) -> Array:
+    count = min(COLUMNS, length)
+    return np.arange(count) * length // count
+
+
+def _path(depths: Array) -> str:
+    """Evenly spaced points, each at its depth below the top of the plot in per cent."""
+    points = np.column_stack([np.linspace(0, 100, len(depths)), depths])
+    return "M" + " %.1f %.0f" * len(points) % tuple(points.ravel().tolist())

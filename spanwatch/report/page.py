@@ -78,11 +78,11 @@ def _in_full(config: Config, store: Store, status: Status, days: int) -> dict[st
     from_ns = min([to_ns - HOUR_S * NS, *(each.time_ns for each in history[:1])])
     short_slots = (each for each in SLOTS_S.items() if to_ns - from_ns <= HISTORY_POINTS * each[1] * NS)
     slot, slot_s = next(short_slots, ("day", DAY_S))
-    path, peaks = baseline_path(config, structure), store.peaks.between(structure.name, from_ns, to_ns)
+    path = baseline_path(config, structure)
     return {
         "evidence": Evidence(structure, verdict, history, path, status.last_damaged, status.is_silent),
         "live": live_sensors(structure, store),
-        "vibration": (vibration_of(structure, peaks, from_ns, to_ns, slot_s), from_ns, to_ns, slot),
+        "vibration": (vibration_of(structure, store.peaks, from_ns, to_ns, slot_s), from_ns, to_ns, slot),
     }
 
 

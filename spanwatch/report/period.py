@@ -51,9 +51,7 @@ def period_report(
         alerts=alerts,
         steps={a.id: [step for step in store.alerts.history(a) if step.time_ns <= to_ns] for a in alerts},
         availability=Availability.of(structure, results),
-        vibration=vibration_of(
-            structure, store.peaks.between(structure.name, from_ns, to_ns), from_ns, to_ns
-        ),
+        vibration=vibration_of(structure, store.peaks, from_ns, to_ns),
         sources=sources,
         judged=judged,
         baseline=baseline,

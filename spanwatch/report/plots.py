@@ -19,7 +19,7 @@ class Axis:
         return cls(middle + half, middle - half)
 
     def at(self, value: float) -> float:
-        return round(100 * (value - self.start) / (self.end - self.start), 2)
+        return round(float(100 * (value - self.start) / (self.end - self.start)), 2)
 
     def ticks(self, most: int) -> list[float]:
         """Round values within the axis."""

@@ -1,14 +1,18 @@
 """Results as CSV: a row for each verdict."""
 
 import csv
-from math import nan
+from collections.abc import Iterable, Sequence
+from itertools import batched
 from operator import attrgetter
 from typing import IO, Any
 
+import numpy as np
 from tqdm import tqdm
 
+from spanwatch.formats.numbers import number_lines
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.store.results import Results
+from spanwatch.samples import Array
+from spanwatch.store.results import BATCH, Outline, Results
 from spanwatch.wording import iso_time
 
 TEXTS = ("time", "state", "reason", "faults")
@@ -20,41 +24,64 @@ COLUMNS = {  # of each zone, mode, sensor and cable
     "cables": ("force_kn", "low", "high"),
     "slow": ("value", "expected"),
 }
+DIGITS = 6
+SAMPLED = 500  # results, which nearly always show all the columns of a period
+
+Keys = dict[str, dict[Any, object]]  # for each part of `COLUMNS`, its zones, modes or sensors in their order
 
 
 def write_results(file: IO[str], results: Results) -> None:
     """The columns are those of every zone, mode and sensor in the period, whatever the config is now."""
-    keys: dict[str, dict[Any, object]] = {part: {} for part in COLUMNS}
-    count = 0
-    for outline in tqdm(results.outlines(), "Reading", unit=" results", delay=2, leave=False):
+    if not _write(file, results, _keys(results.spread(SAMPLED))):
+        file.seek(0)
+        file.truncate()
+        _write(file, results, _keys(_counted(results.outlines(), "Reading")))
+
+
+def _keys(results: Iterable[Assessment | Outline]) -> Keys:
+    keys: Keys = {part: {} for part in COLUMNS}
+    for each in results:
         for part, known in keys.items():
-            known |= getattr(outline, part)
-        count += 1
-    keys["modes"] = dict.fromkeys(sorted(keys["modes"]))
-    header = [
-        *NUMBERS,
-        *(f"{name} {key}" for part, names in COLUMNS.items() for key in keys[part] for name in names),
-    ]
-    csv.writer(file, lineterminator="\n").writerow([*TEXTS, *header])
+            known |= getattr(each, part)
+    return keys | {"modes": dict.fromkeys(sorted(keys["modes"]))}
+
+
+def _write(file: IO[str], results: Results, keys: Keys) -> bool:
+    """Returns False as soon as a result needs a column that is not there."""
+    named = (f"{name} {key}" for part, names in COLUMNS.items() for key in keys[part] for name in names)
+    csv.writer(file, lineterminator="\n").writerow([*TEXTS, *NUMBERS, *named])
+    texts = csv.writer(file, lineterminator="")
+    for batch in batched(_counted(results, "Writing"), BATCH, strict=False):
+        if any(needed.keys() - keys[part] for part, needed in _keys(batch).items()):
+            return False
+        for each, numbers in zip(batch, number_lines(_numbers(batch, keys), DIGITS), strict=True):
+            texts.writerow(_texts(each))
+            file.write(f",{numbers}\n")
+    return True
+
+
+def _counted[T](results: Iterable[T], doing: str) -> Iterable[T]:
+    return tqdm(results, doing, unit=" results", delay=2, leave=False)
+
+
+def _numbers(batch: Sequence[Assessment], keys: Keys) -> Array:
+    """Results × columns, with NaN for what a result lacks."""
     parts = [(part, keys[part], attrgetter(*names), [None] * len(names)) for part, names in COLUMNS.items()]
-    texts, form, of_all = (
-        csv.writer(file, lineterminator=""),
-        ",%.6g" * len(header) + "\n",
-        attrgetter(*NUMBERS),
-    )
-    for each in tqdm(results, "Writing", count, unit=" results", delay=2, leave=False):
-        values = list(of_all(each))
+    of_all, values = attrgetter(*NUMBERS), list[float | None]()
+    for each in batch:
+        values += of_all(each)
         for part, known, of_one, blank in parts:
             present = getattr(each, part)
             for key in known:
                 values += of_one(present[key]) if key in present else blank
-        texts.writerow(_texts(each))
-        numbers = tuple([nan if value is None else value for value in values])
-        file.write((form % numbers).replace("nan", ""))  # far quicker than a cell at a time
+    return np.array(values, float).reshape(len(batch), -1)
 
 
 def _texts(assessment: Assessment) -> list[str]:
-    """A leading apostrophe keeps a spreadsheet from taking a name for a formula."""
     faults = " | ".join(f"{fault.sensor}: {fault.kind}" for fault in assessment.faults)
-    texts = iso_time(assessment.time_ns), assessment.state, assessment.reason or "", faults
-    return ["'" * text.startswith(("=", "+", "-", "@")) + " ".join(text.splitlines()) for text in texts]
+    return [iso_time(assessment.time_ns), assessment.state, _cell(assessment.reason or ""), _cell(faults)]
+
+
+def _cell(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from taking a name for a formula."""
+    return "'" * text.startswith(("=", "+", "-", "@")) + " ".join(text.splitlines())

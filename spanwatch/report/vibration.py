@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from spanwatch.config.limits import STANDARDS, WITHIN
 from spanwatch.report.figures import Trend
 from spanwatch.report.plots import Axis
 from spanwatch.samples import DAY_S, NS, Array
-from spanwatch.store.peaks import MINUTE_NS
+from spanwatch.store.peaks import MINUTE_NS, Peaks
+
+PIECE_NS = 14 * DAY_S * NS  # that is read at once; a whole year of 64 sensors would take 600 MB
 
 
 @dataclass(frozen=True)
@@ -29,38 +33,48 @@ class SensorVibration:
 
 
 def vibration_of(
-    structure: Structure,
-    peaks: dict[str, tuple[Array, Array]],
-    from_ns: int,
-    to_ns: int,
-    slot_s: float = DAY_S,
+    structure: Structure, peaks: Peaks, from_ns: int, to_ns: int, slot_s: int = DAY_S
 ) -> list[SensorVibration]:
-    """`peaks` are as the store gives them. The largest of each slot of time is drawn."""
+    """The largest peak of each slot of time is drawn. A day must be a whole number of slots."""
+    tallies = {each.id: _Tally(each, structure.limits_at(each)) for each in structure.accelerometers}
+    cuts_ns = range((from_ns // PIECE_NS + 1) * PIECE_NS, to_ns, PIECE_NS)
+    for start_ns, end_ns in pairwise([from_ns, *cuts_ns, to_ns]):
+        for sensor, minutes in peaks.between(structure.name, start_ns, end_ns).items():
+            if sensor in tallies:
+                tallies[sensor].add(*minutes, slot_s * NS)
     time = Axis(from_ns, max(to_ns, from_ns + 1))
-    return [
-        _of(each, structure.limits_at(each), *peaks[each.id], time, round(slot_s * NS))
-        for each in structure.accelerometers
-        if each.id in peaks
-    ]
+    return [tally.result(time) for tally in tallies.values() if tally.highest]
 
 
-def _of(
-    sensor: Sensor, limits: Limits, time_ns: Array, peaks: Array, time: Axis, slot_ns: int
-) -> SensorVibration:
-    days = np.split(np.arange(len(peaks)), np.flatnonzero(np.diff(time_ns // slot_ns)) + 1)
-    points = [
-        (max(time.at(time_ns[at]), 0), float(peaks[at])) for at in (day[peaks[day].argmax()] for day in days)
-    ]
-    top = 1.1 * max(float(peaks.max()), limits.peak_m_s2 or 0) or 1
-    trend = Trend(sensor.id, "", Axis(top, 0), points, threshold=limits.peak_m_s2)
+class _Tally:
+    """What is kept of one sensor's minutes."""
+
+    def __init__(self, sensor: Sensor, limits: Limits) -> None:
+        self.highest: list[tuple[int, float]] = []  # the time and the size of each slot's largest peak
+        self._sensor, self._limits, self._classes = sensor, limits, _classes(sensor, limits)
+        self._minutes = np.zeros(len(self._classes), int)
+
+    def add(self, time_ns: Array, peaks: Array, slot_ns: int) -> None:
+        slots = np.arange(time_ns[0] // slot_ns, time_ns[-1] // slot_ns + 2)
+        for start, stop in pairwise(np.searchsorted(time_ns, slots * slot_ns).tolist()):
+            if start < stop:
+                at = start + peaks[start:stop].argmax()
+                self.highest.append((int(time_ns[at]), float(peaks[at])))
+        if bounds := list(self._classes.values()):
+            self._minutes += np.bincount(np.searchsorted(bounds, peaks), minlength=len(bounds))
+
+    def result(self, time: Axis) -> SensorVibration:
+        name, limit = self._sensor.id, self._limits.peak_m_s2
+        peak_ns, peak = max(self.highest, key=itemgetter(1))
+        points = [(max(time.at(time_ns), 0), size) for time_ns, size in self.highest]
+        trend = Trend(name, "", Axis(1.1 * max(peak, limit or 0) or 1, 0), points, threshold=limit)
+        seconds = dict(zip(self._classes, (self._minutes * MINUTE_NS / NS).tolist(), strict=True))
+        return SensorVibration(name, self._limits, peak, peak_ns, trend, seconds)
+
+
+def _classes(sensor: Sensor, limits: Limits) -> dict[str, float]:
+    """Each with the largest peak that it takes."""
     classes = STANDARDS[limits.standard][0].classes(sensor.direction) if limits.standard else {}
-    if len(classes) < 2:
-        classes = {WITHIN: limits.peak_m_s2} if limits.peak_m_s2 else {}
-    bounds = (
-        {**classes, "unacceptable" if len(classes) > 1 else "beyond the limit": math.inf} if classes else {}
-    )
-    counts = np.bincount(np.searchsorted(list(bounds.values()), peaks), minlength=len(bounds))
-    seconds = dict(zip(bounds, (counts * MINUTE_NS / NS).tolist(), strict=False))
-    return SensorVibration(
-        sensor.id, limits, float(peaks.max()), int(time_ns[peaks.argmax()]), trend, seconds
-    )
+    if len(classes) > 1:
+        return {**classes, "unacceptable": math.inf}
+    return {WITHIN: limits.peak_m_s2, "beyond the limit": math.inf} if limits.peak_m_s2 else {}

@@ -5,16 +5,18 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from spanwatch.analyses.results import Vibration
 from spanwatch.cli import main
 from spanwatch.commissioning.adoption import adopt_baseline
 from spanwatch.commissioning.files import baseline_path, load_commissioning
 from spanwatch.commissioning.learning import learn_baseline
-from spanwatch.config import Config, Retention, Sensor, Structure
+from spanwatch.config import Config, Limits, Retention, Sensor, Structure
 from spanwatch.monitor.assessment import Assessment, Loss
 from spanwatch.report.availability import Availability
 from spanwatch.report.figures import Evidence
 from spanwatch.report.period import period_report
 from spanwatch.report.table import write_results
+from spanwatch.report.vibration import PIECE_NS, vibration_of
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.store.store import Store
@@ -83,6 +85,27 @@ def test_results_export_with_every_zone_and_no_formula(store):
     first, second = csv.DictReader(io.StringIO(file.getvalue()))
     assert (first["time"], first["loss @z"]) == ("1970-01-01T00:00:00Z", "")
     assert (second["reason"], second["high @z"]) == ('\'=1+1, "x"', "0.15")
+
+
+def test_a_zone_that_only_one_result_has_gets_its_columns(store, monkeypatch):
+    monkeypatch.setattr("spanwatch.report.table.SAMPLED", 2)
+    verdicts = [Assessment("bare", second * NS, "healthy") for second in range(500)]
+    verdicts[450] = replace(verdicts[450], zones={"z": Loss(0.1, 0.05, 0.15)})
+    store.record(BARE, verdicts, 0, None)
+    write_results(file := io.StringIO(), store.results("bare", 0, 500 * NS))
+    losses = [row["loss z"] for row in csv.DictReader(io.StringIO(file.getvalue()))]
+    assert losses == [""] * 450 + ["0.1"] + [""] * 49
+
+
+def test_each_minute_of_a_long_period_counts_once(store):
+    structure = replace(BARE, sensors=(Sensor("A1", 0),), limits=Limits(peak_m_s2=1))
+    for minute, peak in ((-1, 0.5), (0, 0.7), (1, 2.0), (2, 0.25)):
+        levels = {"A1": Vibration(0.1, peak)}
+        store.peaks.keep(structure, Assessment("bare", PIECE_NS + minute * 60 * NS, "healthy", levels=levels))
+    [found] = vibration_of(structure, store.peaks, 0, 2 * PIECE_NS)
+    assert list(found.seconds.values()) == [180, 60]
+    assert (found.peak_m_s2, found.peak_ns) == (2, PIECE_NS)
+    assert [size for _, size in found.trend.points] == pytest.approx([0.7, 2])
 
 
 def test_the_command_exports_a_period_and_refuses_bad_input(watched, tmp_path):

@@ -12,7 +12,7 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import labels
-from spanwatch.formats.recordings.channel import Channel, blaming, slices
+from spanwatch.formats.recordings.channel import Channel, blaming
 from spanwatch.formats.recordings.matching import matched
 from spanwatch.formats.recordings.opening import (
     RATE_TOLERANCE,
@@ -179,10 +179,12 @@ def _refuse_repeats(parts: Sequence[_Part]) -> None:
 
 def _blocks(recording: Recording, sensors: Sequence[str], fs: float) -> Iterator[Reading]:
     """Blocks at the nominal rate, stamped by the file's own clock as a logger's messages would be."""
-    done = 0
+    done, size = 0, max(int(_BLOCK_S * fs), 1)
     for chunk in recording.chunks():
-        for start, stop in slices(0, len(chunk), max(int(_BLOCK_S * fs), 1)):
-            for sensor, values in zip(sensors, chunk[start:stop].T, strict=True):
-                if not np.isnan(values).all():
-                    yield Block(sensor, recording.time_ns(done + start), fs, values)
+        starts = np.arange(0, len(chunk), size)
+        is_empty = np.logical_and.reduceat(np.isnan(chunk), starts)  # blocks × sensors
+        for block, column in np.argwhere(~is_empty).tolist():
+            start = block * size
+            values = chunk[start : start + size, column]
+            yield Block(sensors[column], recording.time_ns(done + start), fs, values)
         done += len(chunk)

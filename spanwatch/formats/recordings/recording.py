@@ -69,6 +69,11 @@ class Recording:
 
     def chunks(self) -> Iterator[Array]:
         """Samples × channels, in m/s² where the unit is known, with NaN wherever a sample is missing."""
+        if self.gaps:
+            return self._chunks_with_gaps()
+        return (self._read(start, stop - start) for start, stop in slices(0, self.length))
+
+    def _chunks_with_gaps(self) -> Iterator[Array]:
         rows = np.fromiter(self.gaps, int, len(self.gaps))
         shifts = np.cumsum([0, *self.gaps.values()])
         run_starts = np.r_[0, rows] + shifts

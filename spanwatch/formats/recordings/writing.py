@@ -13,12 +13,15 @@ import numpy as np
 from spanwatch.config import Structure
 from spanwatch.errors import InputError
 from spanwatch.files import replacing
+from spanwatch.formats.numbers import number_lines
 from spanwatch.formats.recordings import labels
 from spanwatch.formats.recordings.channel import slices
 from spanwatch.formats.recordings.spool import Spool
 from spanwatch.samples import NS, UNITS, Array, Stream
 
 _MAT_BYTES = 2**31  # the most that one variable of a version 5 file holds
+_CSV_DIGITS = 8  # as many as single precision holds
+_CSV_CELLS = 2**17  # that are formatted at once, which bounds the memory for any number of columns
 _UNITS = UNITS | {"temperature": "degC", "strain": "um/m"}  # in ASCII, which no program misreads
 
 
@@ -96,15 +99,10 @@ def _write_csv(file: IO[bytes], grid: _Grid) -> None:
         ["time" if grid.timed else "time [s]", *names]
     )
     file.write(header.getvalue().encode())
-    line = "%s" + ",%.8g" * len(names) + "\n"
-    for rows in slices(0, grid.length):
-        columns = [
-            grid.times(*rows),
-            *grid.accelerations(*rows).T,
-            *dict(grid.slow_columns(*rows)).values(),
-        ]
-        text = "".join(line % row for row in zip(*(column.tolist() for column in columns), strict=True))
-        file.write(text.replace(",nan", ",").encode())
+    for rows in slices(0, grid.length, _CSV_CELLS // (len(names) + 1)):
+        values = np.column_stack([grid.accelerations(*rows), *dict(grid.slow_columns(*rows)).values()])
+        lines = zip(grid.times(*rows).tolist(), number_lines(values, _CSV_DIGITS), strict=True)
+        file.write("".join(f"{time},{numbers}\n" for time, numbers in lines).encode())
 
 
 def _write_npy(file: IO[bytes], grid: _Grid) -> None:
