@@ -1,7 +1,7 @@
 """Results as CSV: a row for each verdict."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched
 from operator import attrgetter
 from typing import IO, Any
@@ -60,8 +60,8 @@ def _write(file: IO[str], results: Results, keys: Keys) -> bool:
     return True
 
 
-def _counted[T](results: Iterable[T], doing: str) -> Iterable[T]:
-    return tqdm(results, doing, unit=" results", delay=2, leave=False)
+def _counted[T](results: Iterable[T], doing: str) -> Iterator[T]:
+    yield from tqdm(results, doing, unit=" results", delay=2, leave=False)
 
 
 def _numbers(batch: Sequence[Assessment], keys: Keys) -> Array:
