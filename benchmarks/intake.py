@@ -16,7 +16,8 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from spanwatch.config import Config, Mqtt, Sensor, Structure
-from spanwatch.daemon.intake import IN_FLIGHT, Intake
+from spanwatch.daemon.holding import IN_FLIGHT
+from spanwatch.daemon.intake import Intake
 from spanwatch.formats.payloads import encode
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -100,7 +101,7 @@ class Hop:
     """One hop of all a structure's accelerometers on a common time grid."""
 
     quantity: ClassVar[Literal["acceleration"]] = "acceleration"
-    number: int  # hop k ends k hops after 1970
+    number: int  # see `Structure.hop_end_ns`
     end_ns: int
     values: Array  # samples × `Structure.accelerometers`, float32, NaN where missing
     resynchronised: bool = False  # whether the hops before it were aligned by clocks that have proved wrong
@@ -112,3 +113,8 @@ class Hop:
             return self
         offsets_s = None if self.offsets_s is None else self.offsets_s[:sensors]
         return replace(self, values=self.values[:, :sensors], offsets_s=offsets_s)
+
+
+def centred(values: Array) -> Array:
+    """Each row less its mean, in C order."""
+    return np.subtract(values, values.sum(axis=-1, keepdims=True) / values.shape[-1], order="C")  # type: ignore[no-any-return]

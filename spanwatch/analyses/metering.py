@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from spanwatch.modal import screening
 from spanwatch.samples import Array
@@ -112,7 +111,7 @@ def true_peaks(signal: Array) -> Array:
     peaks: Array = np.fmax.reduce(sizes, axis=1)
     if signal.shape[1] > TAPS:
         rows, starts = np.nonzero(sizes[:, TAPS // 2 : -TAPS // 2] > NEAR_PEAK * peaks[:, None])
-        around = sliding_window_view(signal, TAPS + 1, axis=1)[rows, starts]
+        around = signal[rows[:, None], starts[:, None] + np.arange(TAPS + 1)]
         np.fmax.at(peaks, rows, np.abs(_INTERPOLATOR.T @ around.T).max(axis=0))
     return peaks
 

@@ -5,17 +5,21 @@ import json
 import math
 import re
 import tomllib
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.inspect import LiteralType, StructType, UnionType, VarTupleType, type_info
+from msgspec.structs import replace
 
 from spanwatch.config.service import Config
 from spanwatch.config.service_checks import inconsistencies
+from spanwatch.config.structure import Structure
 from spanwatch.errors import InputError
 
+MOST_IN_STEP = 100  # structures whose hops may all end together; the last verdict then waits half a second
 TOML_TYPES = {"`object`": "a table", "`array`": "a list", "`str`": "text in quotes", "`float`": "a number"}
 TOML_TYPES |= {"`int`": "a number", "`bool`": "true or false", "`object | null`": "a table"}
 
@@ -40,7 +44,18 @@ def load_config(path: Path) -> Config:
         problems = [_explain(error, Config)]
     if problems:
         raise InputError("\n".join(f"{path}: {problem}" for problem in problems))
-    return msgspec.structs.replace(config, state_dir=str(path.parent / Path(config.state_dir).expanduser()))
+    if len(config.structures) > MOST_IN_STEP:
+        config = replace(config, structures=tuple(map(_out_of_step, config.structures)))
+    return replace(config, state_dir=str(path.parent / Path(config.state_dir).expanduser()))
+
+
+def _out_of_step(structure: Structure) -> Structure:
+    """Its name gives it whole seconds of offset, so that a fleet's work is spread evenly in time."""
+    if structure.hop_offset_s is not None:
+        return structure
+    return replace(
+        structure, hop_offset_s=zlib.crc32(structure.name.encode()) % math.ceil(structure.window_s)
+    )
 
 
 def _non_finite(value: Any, key: str = "") -> Iterator[str]:

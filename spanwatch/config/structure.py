@@ -1,5 +1,6 @@
 """The keys that describe a structure."""
 
+import fractions
 from functools import cached_property
 from itertools import accumulate, pairwise
 from math import hypot
@@ -11,7 +12,7 @@ from spanwatch.config.limits import Limits, resolved
 from spanwatch.config.source import Source
 from spanwatch.config.structure_frame import Count, Frame, NonNegative
 from spanwatch.config.tables import Fraction, Positive, Table
-from spanwatch.samples import SlowQuantity
+from spanwatch.samples import NS, SlowQuantity
 
 SILENCE_S = 300.0  # outlasts the restart of a router or a broker
 SLOWEST_S = 3600.0  # from one reading of a slow channel to the next
@@ -107,6 +108,7 @@ class Structure(Table, frozen=True, dict=True):
     report_every_s: Positive | None = None  # for sensors that sleep: the longest usual time between bursts
     cables: tuple[Cable, ...] = ()
     limits: Limits = Limits()
+    hop_offset_s: NonNegative | None = None  # hop k ends this long after k hops from 1970
 
     @property
     def step_s(self) -> float:
@@ -167,9 +169,32 @@ class Structure(Table, frozen=True, dict=True):
         is_meant = sensor.id in (self.deck_ids or self.accelerometer_ids)
         return resolved(sensor.limits, self.limits if is_meant else Limits(), sensor.direction)
 
-    @property
+    @cached_property
     def hop_samples(self) -> int:
         return round(self.hop_s * self.sample_rate_hz)
+
+    @property
+    def hop_offset(self) -> int:
+        """In samples."""
+        return round((self.hop_offset_s or 0) * self.sample_rate_hz)
+
+    def hop_end_ns(self, number: int) -> int:
+        """Exact, as a product of floats would not be."""
+        ns, per = self._sample_ns
+        return (2 * (number * self.hop_samples + self.hop_offset) * ns + per) // (2 * per)
+
+    def last_hop(self, time_ns: int) -> int:
+        """The number of the last hop that has ended by then."""
+        ns, per = self._sample_ns
+        return (((2 * time_ns + 1) * per - 1) // (2 * ns) - self.hop_offset) // self.hop_samples
+
+    def hop_edge_ns(self, time_ns: int) -> int:
+        """Where that hop ends."""
+        return self.hop_end_ns(self.last_hop(time_ns))
+
+    @cached_property
+    def _sample_ns(self) -> tuple[int, int]:
+        return (NS / fractions.Fraction(str(self.sample_rate_hz))).as_integer_ratio()
 
     @property
     def window_hops(self) -> int:

@@ -3,7 +3,7 @@
 import gc
 import time
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import cycle, islice, takewhile
 from threading import Event
 
 from threadpoolctl import threadpool_limits
@@ -15,7 +15,8 @@ from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.store.store import Store
 
-BATCH = 100
+BATCH = 100  # rows of the journal
+MOST_CHORES = 100  # structures that are looked after in one round; a fleet takes turns
 CHORES_S = 1.0
 
 
@@ -26,6 +27,7 @@ class Analysis:
         self._store, self._metrics, self._health, self._arrived = store, metrics, health, arrived
         self._watches = {s.name: Watch(config, s, store, metrics, health) for s in config.structures}
         self._due = dict(self._watches)  # for a turn, in order
+        self._rota = cycle(self._watches.items())
         self._position, self._chores_s = store.journal.last_id(), 0.0
 
     def run(self, stop: Event) -> None:
@@ -60,7 +62,7 @@ class Analysis:
         if now_s >= self._chores_s + CHORES_S * (1 + bool(backlog)):  # verdicts come first
             self._chores_s = now_s
             self._chores()
-        self._work(entries[-1].received_s if len(entries) == BATCH else now_s, stop)
+        self._work(entries[-1].received_s if entries and backlog else now_s, stop)
         return bool(backlog or self._due)
 
     def _work(self, now_s: float, stop: Event) -> None:
@@ -84,9 +86,7 @@ class Analysis:
                 watch.announce(notices)
 
     def _chores(self) -> None:
-        if not self._health.disk.blocked:  # else the structures would only seem silent
-            self._due |= self._watches
-        for name, watch in self._watches.items():
-            if watch.reload():
+        for name, watch in islice(self._rota, min(len(self._watches), MOST_CHORES)):
+            if watch.reload() or not self._health.disk.blocked:  # else the structure would only seem silent
                 self._due[name] = watch
                 self._health.pulse("analysis")

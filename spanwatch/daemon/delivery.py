@@ -55,8 +55,9 @@ def publish_states(config: Config, store: Store, subscribed: Event, stop: Event)
     """It waits for the intake's connection, which reports any trouble with the broker."""
     connections = beacons(config)
     while not stop.wait(STATES_S):
+        versions = store.versions()
         for beacon in connections:
             if subscribed.is_set() and not stop.is_set():
-                beacon.update(store)
+                beacon.update(store, versions)
     for beacon in connections:
         beacon.close()

@@ -135,9 +135,10 @@ class Housekeeping:
         return Finding(Cause.NOT_ANALYSED, "structures", "warning", summary) if self._unanalysed else None
 
     def _influxdb_behind(self) -> Finding | None:
-        query = "SELECT queued_s FROM outbox WHERE destination = ? ORDER BY id LIMIT 1"
-        oldest = self._has_influxdb and self._store.db.execute(query, (Influx.address.key,)).fetchone()
-        if not oldest or (waited_s := self._store.clock() - oldest[0]) < BEHIND_S:
+        if (
+            not self._has_influxdb
+            or (waited_s := self._store.outbox.waited_s(Influx.address.key, self._store.clock())) < BEHIND_S
+        ):
             return None
         summary = (
             f"results have waited {duration(waited_s)} for InfluxDB, so the dashboards are out of date; "

@@ -1,15 +1,16 @@
 """From the broker to the journal. A message is acknowledged only once it is on disk."""
 
 import logging
+import math
 import time
-from collections import Counter
+from collections import Counter, deque
 from functools import partial
 from itertools import batched
 from threading import Event
 from typing import Any
 
 import msgspec
-from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
+from paho.mqtt.client import Client, ConnectFlags
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -17,6 +18,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from spanwatch.alerts.gaps import GapWatch
 from spanwatch.config import Config
+from spanwatch.daemon.holding import IN_FLIGHT, BrokerWindow, Holding
+from spanwatch.daemon.subscriber import Subscriber
 from spanwatch.finding import Cause, Finding
 from spanwatch.formats.payloads import MAX_BYTES, BadMessage, Decoder
 from spanwatch.mqtt import FILTERS, prepare
@@ -28,10 +31,8 @@ from spanwatch.store.subscriptions import NOTE, subscribed_topics
 
 log = logging.getLogger(__name__)
 
-IN_FLIGHT = 1000  # unacknowledged messages that the broker may send; its default of 20 would throttle us
 SESSION_S = 30 * DAY_S
-GROUP_S, GROUP = 0.4, 250  # messages share a commit for this long, which spares flash, or up to this many
-LULL_S, SMALL_WINDOW = 0.01, 10  # a lull after this many may mean that the broker awaits acknowledgements
+TURN_S = 0.2  # the longest wait for a message, and the least time between commits of what is due
 LONGEST_RETRY_S = 30.0
 SESSION_LOST = "the broker has lost the daemon's session, and with it any messages that it had queued"
 
@@ -46,8 +47,10 @@ class Intake:
         self._health, self._arrived = health, arrived
         self._notes = store.journal.notes()
         self._decoder = Decoder(config, self._notes)
-        self._readings: list[tuple[str, Reading]] = []
-        self._unacknowledged: list[int] = []  # of bad messages too, or they would come again
+        self._holding = Holding(config.structures)
+        self._messages, self._heard_s = 0, 0.0  # how many have come, and when the last did
+        # Each one's number and id. Bad messages are acknowledged too, or they would come again.
+        self._unacknowledged: deque[tuple[int, int]] = deque()
         self._losses: list[tuple[str | None, Finding, int]] = []  # alerts to raise, with their times
         self._gaps = GapWatch((), store.journal.end_ns, 0)
         self._requested: dict[int | None, tuple[str, ...]] = {}  # topics that await the broker's answer
@@ -62,13 +65,12 @@ class Intake:
             protocol, clean_session = MQTTProtocolVersion.MQTTv5, None
         else:
             protocol, clean_session = MQTTProtocolVersion.MQTTv311, False
-        self._client = Client(
+        self._client = Subscriber(
             CallbackAPIVersion.VERSION2, store.client_id, clean_session, protocol=protocol, manual_ack=True
         )
         self._address = prepare(self._client, config.mqtt.url)
         self._client.on_connect = self._on_connect
         self._client.on_subscribe = self._on_subscribe
-        self._client.on_message = self._on_message
         metrics.connected.set_function(health.subscribed.is_set)
 
     def run(self, stop: Event) -> None:
@@ -89,67 +91,78 @@ class Intake:
             self._client.connect(*self._address, **self._options)
         except OSError as error:
             return str(error)
-        while not stop.is_set():
+        sensors = sum(len(structure.accelerometers) for structure in self._config.structures)
+        window, is_over = BrokerWindow(sensors), False
+        while not is_over:
             self._health.pulse("intake")
-            connected = self._gather()
-            self.commit(stop)
-            ids, self._unacknowledged = self._unacknowledged, []
-            if not connected or self._refusal:
-                return self._refusal or "the connection was lost"
-            for message_id in ids:
-                self._client.ack(message_id, 1)
+            due_s = self._gather(window)
+            trouble = self._refusal or ("the connection was lost" if due_s is None else None)
+            is_over = bool(trouble) or stop.is_set()
+            self.commit(stop, math.inf if due_s is None or is_over else due_s)
+            if trouble:
+                self._unacknowledged.clear()
+                return trouble
+            self._acknowledge()
             while self._decoder.context.requests:
                 self._client.publish(*self._decoder.context.requests.popitem())
         self._client.disconnect()
         return None
 
-    def _gather(self) -> bool:
-        """Read a group of messages. Returns whether the connection still stands."""
-        if self._client.loop(0.2):
-            return False
-        deadline = time.monotonic() + GROUP_S
-        while 0 < max(len(self._unacknowledged), len(self._readings)) < GROUP:
-            before, window_may_be_full = time.monotonic(), len(self._unacknowledged) >= SMALL_WINDOW
-            wait_s = min(deadline - before, LULL_S if window_may_be_full else GROUP_S)
-            if wait_s > 0 and self._client.loop(wait_s):
-                return False
-            if time.monotonic() - before >= wait_s:
-                break
-        return True
+    def _gather(self, window: BrokerWindow) -> float | None:
+        """Read messages for a turn. Returns up to when readings are due, or None without a connection."""
+        until_s = (now_s := time.monotonic()) + TURN_S
+        while now_s < until_s:
+            count = len(self._unacknowledged)
+            stall_s = self._heard_s + window.patience_s(count, now_s) if count else math.inf
+            if (messages := self._client.exchange(max(min(until_s, stall_s) - now_s, 0))) is None:
+                return None
+            for topic, payload, retained, message_id in messages:
+                self.take(topic, payload, retained)
+                if message_id:
+                    self._unacknowledged.append((self._messages, message_id))
+            now_s = time.monotonic()
+            if messages:
+                self._heard_s = now_s
+            elif now_s >= stall_s:
+                window.stalled(count, now_s)
+                return math.inf
+        return now_s
 
-    def commit(self, stop: Event) -> None:
-        """Put what has been taken on disk."""
+    def _acknowledge(self) -> None:
+        """MQTT asks for it in order, so a message waits for the older ones that are still held."""
+        first_held, waiting, ids = self._holding.first_message, self._unacknowledged, []
+        while waiting and (first_held is None or waiting[0][0] < first_held):
+            ids.append(waiting.popleft()[1])
+        self._client.acknowledge(ids)
+
+    def commit(self, stop: Event, due_s: float = math.inf) -> None:
+        """Put on disk what is due by then."""
+        readings = self._holding.take(due_s) if due_s >= self._holding.due_s else []
         notes = dict(self._decoder.context.notes.items() - self._notes.items())
-        if self._readings or notes or self._losses:
-            self._health.disk.insist(partial(self._write, notes), stop)
+        if readings or notes or self._losses:
+            self._health.disk.insist(partial(self._write, readings, notes), stop)
             self._arrived.set()
-        for structure, count in Counter(structure for structure, _ in self._readings).items():
+        for structure, count in Counter(structure for structure, _ in readings).items():
             self._metrics.messages.labels(structure).inc(count)
-        self._readings, self._losses = [], []
+        self._losses = []
         self._notes |= notes
 
-    def _write(self, notes: dict[str, bytes]) -> None:
+    def _write(self, readings: list[tuple[str, Reading]], notes: dict[str, bytes]) -> None:
         self._store.space.confine(self._health.disk.free_bytes())
         with self._store.transaction():
-            self._store.journal.append(self._readings, notes)
+            self._store.journal.append(readings, notes)
             for loss in self._losses:
                 self._store.alerts.raise_once(*loss)
 
-    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
-        self.take(message.topic, bytes(message.payload), message.retain)
-        if message.qos:
-            self._unacknowledged.append(message.mid)
-
     def take(self, topic: str, payload: bytes, retained: bool = False) -> None:
+        self._messages, now_s = self._messages + 1, time.monotonic()
         for structure, _, result in self._decoder.decode(topic, payload, time.time_ns(), retained):
             if isinstance(result, BadMessage):
                 text = f"skipped a message on {topic[:200]!r}: {result.cause}: {str(result)!r}"
                 self._metrics.trouble(self._metrics.bad_messages, (result.cause,), text)
                 continue
-            self._readings.append((structure, result))
-            if result.quantity == "acceleration" and (
-                gap := self._gaps.gap(structure, result, time.monotonic())
-            ):
+            self._holding.add(structure, result, self._messages, now_s)
+            if result.quantity == "acceleration" and (gap := self._gaps.gap(structure, result, now_s)):
                 self._losses.append((structure, gap, result.start_ns))
 
     def _on_connect(self, client: Client, _data: Any, flags: ConnectFlags, code: ReasonCode, _: Any) -> None:

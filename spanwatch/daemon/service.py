@@ -2,7 +2,6 @@
 
 import logging
 import sqlite3
-import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -122,7 +121,6 @@ class Daemon:
 
     def __enter__(self) -> Self:
         config, arrived = self._config, Event()
-        sys.setswitchinterval(0.0005)  # else each of the intake's socket calls waits 5 ms for the analysis
         with ExitStack() as stack:
             jobs = self._jobs(stack, arrived)
             pool = stack.enter_context(ThreadPoolExecutor(len(jobs)))

@@ -17,7 +17,7 @@ from spanwatch.monitor.assessment import Assessment, Reason
 from spanwatch.monitor.monitor import Monitor
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import QUIET_S, Metrics
-from spanwatch.store.journal import Entry
+from spanwatch.store.pieces import Entry
 from spanwatch.store.pipeline import Pipeline
 from spanwatch.store.store import Store
 

@@ -1,5 +1,6 @@
 """The healthy change as a function of one driver, and how far each entry scatters around it."""
 
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,18 +22,25 @@ class Curve:
     spreads: Array  # knots × entries × entries: the covariance around it, beyond sampling error
 
     def value(self, driver: float) -> Array:
-        return np.asarray(_hats(self.knots, np.array([driver]))[0] @ self.values)
+        return self._at(driver, self.values)
 
     def spread(self, driver: float) -> Array:
-        hats = _hats(self.knots, np.array([driver]))[0]
-        return np.asarray(hats @ self.spreads.reshape(len(hats), -1)).reshape(self.spreads.shape[1:])
+        return self._at(driver, self.spreads)
 
     def onward(self, driver: float) -> Array:
         """What the curve would add beyond an end, if it went on with the slope of that half of it."""
-        end, middle = min(max(driver, self.knots[0]), self.knots[-1]), self.knots[[0, -1]].mean()
+        knots = self.knots.tolist()
+        end, middle = min(max(driver, knots[0]), knots[-1]), (knots[0] + knots[-1]) / 2
         if end in (driver, middle):
             return np.zeros(self.values.shape[1])
         return np.asarray((self.value(end) - self.value(middle)) * (driver - end) / (end - middle))
+
+    def _at(self, driver: float, by_knot: Array) -> Array:
+        knots = self.knots.tolist()
+        if not 0 < (after := bisect(knots, driver)) < len(knots):
+            return np.array(by_knot[max(after - 1, 0)])
+        part = (driver - knots[after - 1]) / (knots[after] - knots[after - 1])
+        return np.asarray((1 - part) * by_knot[after - 1] + part * by_knot[after])
 
 
 @dataclass(frozen=True)

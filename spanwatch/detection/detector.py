@@ -133,7 +133,7 @@ class Detector:
         if self._signatures is None or freedom < MANY_ENTRIES:
             return 1.0
         return float(
-            self.alarm.thresholds(freedom)[-1] / self.alarm.aimed_threshold(freedom, len(self._signatures))
+            self.alarm.threshold(freedom) / self.alarm.aimed_threshold(freedom, len(self._signatures))
         )
 
     def looks(

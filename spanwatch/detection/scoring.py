@@ -5,6 +5,7 @@ tested alone, and then twice as many, and so on (Neyman's adaptive test).
 """
 
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import chdtri
@@ -14,6 +15,7 @@ from spanwatch.modal.change import FREE, Change, Layout, whitened, zeroed
 from spanwatch.samples import DAY_S, Array
 
 LOOKS_PER_WINDOW = 8  # a sliding window gives about this many independent chances of a false alarm
+FREEDOM_STEPS = 50  # to one degree of freedom, so that thresholds can be kept; they err by under 0.1 %
 SUBSET_SHARE = 0.1  # of the false-alarm rate, which each test of a part of the entries adds
 
 
@@ -37,15 +39,19 @@ class Scorer:
     def __init__(
         self, layout: Layout, window_s: float, false_alarms_per_year: float, tails: Array = NO_TAILS
     ) -> None:
-        self.layout, self._tails = layout, tails
+        self.layout = layout
         self._chance = min(false_alarms_per_year * window_s / (365 * DAY_S) / LOOKS_PER_WINDOW, 0.01)
-        self._chances = self._chance * np.where(layout.subsets < layout.size, SUBSET_SHARE, 1)
+        chances = self._chance * np.where(layout.subsets < layout.size, SUBSET_SHARE, 1)
+        self._chances: list[float] = chances.tolist()
+        # By look and subset, the χ² that the baseline's own tail reaches as seldom.
+        self._heavy: list[list[float]] = (tails[:, 0] + tails[:, 1] * np.log(0.05 / chances)).tolist()
 
-    def thresholds(self, freedom: Array | float, look: Look = Look.WINDOW) -> Array:
-        """By subset, the χ² that alerts: from theory, or from the baseline's own tail if that is heavier."""
-        centile, excess = self._tails[look]
-        theory = chdtri(np.maximum(freedom, 1), self._chances)
-        return np.asarray(np.maximum(theory, centile + excess * np.log(0.05 / self._chances)))
+    def threshold(self, freedom: float, look: Look = Look.WINDOW, subset: int = -1) -> float:
+        """The χ² that alerts: from theory, or from the baseline's own tail if that is heavier."""
+        return max(
+            _quantile(round(max(freedom, 1) * FREEDOM_STEPS), self._chances[subset]),
+            self._heavy[look][subset],
+        )
 
     def score(
         self, change: Change, spread: Array, look: Look = Look.WINDOW, gains: bool = True
@@ -55,11 +61,11 @@ class Scorer:
 
     def scaled(self, squares: tuple[Array, Array, Array], look: Look) -> tuple[float, float, float]:
         """The same, from what `chi_squares` gives."""
-        local, total, freedom = squares
+        local, total, freedom = (each.tolist() for each in squares)
         return (
-            float((local / self.thresholds(freedom, look)).max()),
-            float((total / self.thresholds(freedom + 1, look)).max()),
-            float(freedom[-1]),
+            max(local[i] / self.threshold(count, look, i) for i, count in enumerate(freedom)),
+            max(total[i] / self.threshold(count + 1, look, i) for i, count in enumerate(freedom)),
+            freedom[-1],
         )
 
     def aimed(self, change: Change, spread: Array, freedom: float, signatures: Array) -> float:
@@ -69,13 +75,13 @@ class Scorer:
         return float(max(along.max(), 0) ** 2 / self.aimed_threshold(freedom, len(signatures)))
 
     def aimed_threshold(self, freedom: float, signatures: int) -> float:
-        heavier = self.thresholds(freedom)[-1] / chdtri(max(freedom, 1), self._chance)
+        heavier = self.threshold(freedom) / chdtri(max(freedom, 1), self._chance)
         return float(heavier * chdtri(1, 2 * self._chance / signatures))
 
     def expected(self, change: Change, spread: Array, damages: Array) -> Array:
         """By how much each of `damages` would raise the local score of a window as sure as this one."""
         rows = self._local_parts(change, spread, damages)
-        return np.asarray(np.square(rows).sum(axis=1) / self.thresholds(rows.shape[1])[-1])
+        return np.asarray(np.square(rows).sum(axis=1) / self.threshold(rows.shape[1]))
 
     def _local_parts(self, change: Change, spread: Array, rows: Array) -> Array:
         """`rows` whitened by the change's noise, less what weather and gains could give."""
@@ -97,6 +103,11 @@ def chi_squares(
     within = np.arange(len(residual))[:, None] < known.cumsum()[layout.subsets - 1]
     total, along, size, count = np.array([residual**2, residual * uniform, uniform**2, freedom]) @ within
     return total - along**2 / (size + 1 / FREE), total, count - 1
+
+
+@lru_cache(maxsize=2**14)
+def _quantile(steps: int, chance: float) -> float:
+    return float(chdtri(steps / FREEDOM_STEPS, chance))
 
 
 def _noise(change: Change, spread: Array, layout: Layout) -> Array:

@@ -95,4 +95,4 @@ class Thermometry:
 
 def by_name(lagged: dict[str, Array], names: Sequence[str]) -> Array:
     """Names × 2 × lags, with NaN for a thermometer that does not work."""
-    return np.reshape([lagged.get(name, UNKNOWN) for name in names], (len(names), *UNKNOWN.shape))
+    return np.array([lagged.get(name, UNKNOWN) for name in names]).reshape(-1, *UNKNOWN.shape)

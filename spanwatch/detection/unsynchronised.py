@@ -4,6 +4,8 @@ A delay leaves the frequencies as they are. It turns a shape's entry by ωτ, an
 the sizes of the entries still serve while the delays are small.
 """
 
+from statistics import median
+
 import numpy as np
 
 from spanwatch.detection.baseline import Baseline
@@ -22,7 +24,8 @@ def despite_clocks(change: Change, observed: WindowModes, baseline: Baseline) ->
     shapes, reference = observed.modes.shapes * observed.sensors, layout.shapes[tracks] * observed.sensors
     imaginary = (1 - np.sqrt(collinearity(shapes))) / 2
     usual = baseline.bias_variance[layout.modes :].reshape(layout.shapes.shape).max(axis=1)[tracks]
-    if np.median(imaginary - USUAL_TIMES * usual / np.square(layout.shapes[tracks]).sum(axis=1)) < SCRAMBLED:
+    beyond_usual = imaginary - USUAL_TIMES * usual / np.square(layout.shapes[tracks]).sum(axis=1)
+    if median(beyond_usual.tolist()) < SCRAMBLED:
         return change
     sizes, errors = np.full((2, *layout.shapes.shape), np.nan)
     if imaginary[0] < WRAPPED and tracks[0] == 0:

@@ -76,9 +76,11 @@ class Environment:
 
     def drivers(self, temperatures: Array) -> Array:
         """Gauges × 3: each one's temperature, its likely error, and the lowest that it has lately been."""
-        means = (temperatures[gauge.thermometers].mean(axis=0) for gauge in self.gauges)
-        rows = [(*mean[:, g.lag], mean[0, THAWING].min()) for g, mean in zip(self.gauges, means, strict=True)]
-        return np.reshape(rows, (-1, 3))
+        rows = np.empty((len(self.gauges), 3))
+        for row, gauge in zip(rows, self.gauges, strict=True):
+            celsius, error_c = sum(temperatures[i] for i in gauge.thermometers) / len(gauge.thermometers)
+            row[:] = celsius[gauge.lag], error_c[gauge.lag], celsius[THAWING].min()
+        return rows
 
     def expect(self, change: Change, layout: Layout, drivers: Array) -> Expectation:
         """By the best gauge whose thermometers all work, or else by the shared shift."""

@@ -59,6 +59,17 @@ def correlate(frames: Array, references: Array, weights: Array, band: Band, grou
     return _lagged(fft.rfft(frames, size), earlier, size, band.lags, groups)
 
 
+def correlate_directly(values: Array, weighted: Array, band: Band) -> Array:
+    """As `correlate` for one short stretch, which is quicker without transforms.
+
+    `weighted` holds the references times their weights, from the first sample that has its past.
+    """
+    size, shape = values.itemsize, (band.lags + 1, len(values), weighted.shape[1])
+    later = np.ndarray(shape, values.dtype, values, band.memory * size, (size, values.strides[0], size))
+    sums: Array = later @ weighted.T
+    return sums.transpose(1, 0, 2)
+
+
 def correlate_evenly(values: Array, mix: Array, band: Band, groups: int) -> Array:
     """As `correlate` with weights of 1, for a whole stretch, by half the transforms.
 

@@ -4,6 +4,8 @@ What a short autoregression cannot predict is new excitation. Weighting each sam
 excitation that follows it favours free decays, which are exact and carry no vehicle's mass.
 """
 
+import math
+
 import numpy as np
 from scipy import fft
 from scipy.linalg import lapack
@@ -41,13 +43,13 @@ def weighted_gram(runs: Array, powers: Array) -> Array:
 
 
 def solve_whitener(gram: Array, references: int) -> Array:
-    """The matrix that takes a sample with its past to uncorrelated prediction errors."""
-    gram = gram.copy()
-    gram.flat[:: len(gram) + 1] += FLOOR * gram.trace() / len(gram) + 1e-30
-    factor = lapack.dpotrf(gram, lower=True)[0]
-    errors = factor[-references:, -references:]
-    whitener: Array = lapack.dtrtri(factor, lower=True)[0][-references:]
-    return whitener * float(np.sqrt(np.vdot(errors, errors) / references))
+    """The matrix that takes a sample with its past to uncorrelated errors. `gram` is overwritten."""
+    diagonal = gram.reshape(-1)[:: len(gram) + 1]
+    diagonal += FLOOR * sum(diagonal.tolist()) / len(gram) + 1e-30
+    factor = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)[0]
+    size = math.hypot(*factor[-references:, -references:].ravel().tolist()) / math.sqrt(references)
+    whitener: Array = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0][-references:]
+    return whitener * size
 
 
 def fit_whitener(pieces: Array, memory: int, rounds: int) -> tuple[Array, float | None]:
@@ -103,7 +105,7 @@ def weights(frames: Array, whitener: Array, horizon: int) -> Array:
         errors += taps[:, lag * references : (lag + 1) * references] @ line[:, lag : size + lag]
 
     # The power ahead, summed by doubling: a running sum would lose the quiet stretches to rounding.
-    ahead, reach = np.einsum("it,it->t", errors, errors)[1:], 1
+    ahead, reach = np.square(errors, out=errors).sum(axis=0)[1:], 1
     while reach < horizon:
         step = min(reach, horizon - reach)
         ahead, reach = ahead[:-step] + ahead[step:], reach + step

@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from spanwatch.modal.bands import Band, level_of
-from spanwatch.modal.realisation import MAX_DAMPING, Estimates, Method, Poles, Realisation
-from spanwatch.modal.subspace import Subspace
+from spanwatch.modal.realisation import (
+    MAX_DAMPING,
+    Estimates,
+    Linearisation,
+    Method,
+    Poles,
+    Realisation,
+    spread_of,
+)
 from spanwatch.modal.tracking import Tracker
 from spanwatch.samples import Array
 
@@ -19,7 +25,15 @@ MAX_FREQUENCY_SD = 0.01  # as a part of the frequency: more would hide all but g
 RANK_PER_MODE = 4
 STRONG, OUTSTANDING = 1.5, 10  # times the sampling error of the Hankel matrix
 
-Found = tuple[Array, Estimates]  # which of the setup's modes, and their estimates
+# A model serves again while each pole and shape stays within this many of its standard deviations, and each
+# mode's part of the correlations within this share. A group of hops usually moves them a third as far.
+NEAR, NEAR_SHARE = 0.5, 0.2
+
+
+class Found(NamedTuple):
+    tracks: Array  # which of the setup's modes
+    modes: Estimates
+    is_update: bool = False  # whether they were only moved on from an earlier window's
 
 
 class Unfollowed(StrEnum):
@@ -76,10 +90,24 @@ class Tracks:
     wiring: Array  # channels × sensors
 
 
-class _Held(NamedTuple):
-    scope: object
-    subspace: Subspace
-    modes: Estimates
+class _Held:
+    """The model of one window, which serves those that differ little from it."""
+
+    def __init__(self, scope: object, linearisation: Linearisation, found: Found, sensors: Array) -> None:
+        self.scope, self._linearisation, self._found, self._sensors = scope, linearisation, found, sensors
+        self._pole_reach = NEAR * spread_of(found.modes.s_influence)
+        self._shape_reach = NEAR**2 * np.square(spread_of(found.modes.shape_influence)) @ sensors
+
+    def update(self, total: Array) -> Found | None:
+        modes, (s, shapes, growth) = self._found.modes, self._linearisation.step(total)
+        shapes = shapes * self._sensors
+        near = (np.abs(s) < self._pole_reach) & (np.vecdot(shapes, shapes).real <= self._shape_reach)
+        if not (near & (np.abs(growth - 1) < NEAR_SHARE)).all():
+            return None
+        moved = Estimates(
+            modes.s + s, modes.shapes + shapes, modes.s_influence, modes.shape_influence, modes.share
+        )
+        return Found(self._found.tracks, moved, True)
 
 
 class Follower:
@@ -98,24 +126,23 @@ class Follower:
         self._tracker.hz, self._tracker.shapes = tracks.frequency_hz.copy(), tracks.shapes.copy()
         self.wiring = tracks.wiring
 
+    def rewire(self, wiring: Array) -> None:
+        self.wiring, self._held = wiring, {}
+
+    def update(self, total: Array, band: Band, scope: object) -> Found | None:
+        """One band's modes from the sum of its groups, if those found in this `scope` are still near."""
+        held = self._held.get(band.level)
+        return held.update(total) if held and held.scope == scope else None
+
     def find(self, sums: Array, band: Band, sensors: Array, scope: object = None) -> Found | None:
-        """One band's modes. Windows of one `scope` are so alike that they share a factorisation."""
+        """One band's modes. Given a `scope`, the model is held for `update`."""
         wanted, kept = self.levels == band.level, None if sensors.all() else sensors
+        if scope is not None:
+            self._held.pop(band.level, None)
         rank = band.rows * min(int(sensors.sum()), band.references)
         if kept is not None and rank < RANK_PER_MODE * wanted.sum():
             return None
-        realise = partial(Realisation, sums, self._setup.mix, band, self._method, kept)
-        held = self._held.get(band.level)
-        realisation = realise(held.subspace if held and held.scope == scope else None)
-        if held and realisation.subspace.right is held.subspace.right:
-            poles = realisation.poles(len(held.subspace.left))
-            tracks, chosen = self._recognise(
-                poles, self._plausible(realisation, poles, wanted), wanted, sensors
-            )
-            if len(tracks) == wanted.sum():
-                return tracks, held.modes.moved(poles.s[chosen], poles.shapes[chosen])
-            realisation = realise()
-
+        realisation = Realisation(sums, self._setup.mix, band, self._method, kept)
         subspace = realisation.subspace
         least, most = max(subspace.signal_order, 2 * int(wanted.sum())), realisation.max_order
         models = []
@@ -126,12 +153,13 @@ class Follower:
             )
             if len(tracks) < wanted.sum():
                 continue
-            if _is_sure(modes := realisation.estimates(poles, chosen)).all():
+            linearisation = realisation.linearised(poles, chosen)
+            if _is_sure(modes := linearisation.estimates(sums)).all():
                 if scope is not None:
-                    self._held[band.level] = _Held(scope, subspace.leading(order), modes)
-                return tracks, modes
+                    self._held[band.level] = _Held(scope, linearisation, Found(tracks, modes), sensors)
+                return Found(tracks, modes)
         found = (self._sifted(realisation, poles, wanted, sensors) for poles in models)
-        return max(filter(None, found), key=lambda part: len(part[0]), default=None)
+        return max(filter(None, found), key=lambda part: len(part.tracks), default=None)
 
     def follow(self, tracks: Array, modes: Estimates) -> None:
         """Seek these modes, given in the sensors' own units, nearer to where they now are."""
@@ -150,7 +178,7 @@ class Follower:
         tracks, chosen = self._recognise(
             poles, candidates[_is_sure(modes) | outstanding & placed], wanted, sensors
         )
-        return (tracks, modes.subset(np.searchsorted(candidates, chosen))) if len(tracks) else None
+        return Found(tracks, modes.subset(np.searchsorted(candidates, chosen))) if len(tracks) else None
 
     def _plausible(
         self, realisation: Realisation, poles: Poles, wanted: Array, least_damping: float = 0

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from spanwatch.modal.bands import Band
-from spanwatch.modal.subspace import Subspace, factor
+from spanwatch.modal.subspace import factor
 from spanwatch.samples import Array
 
 Method = Literal["era", "ssi"]
@@ -90,11 +90,6 @@ class Estimates:
             self.s, self.shapes * factors, self.s_influence, self.shape_influence * factors, self.share
         )
 
-    def moved(self, s: Array, shapes: Array) -> Estimates:
-        """The same modes, as sure as they were, after a slight change. A shape has no scale of its own."""
-        scale = np.vecdot(self.shapes, shapes) / np.vecdot(self.shapes, self.shapes)
-        return Estimates(s, shapes, self.s_influence, self.shape_influence * scale[:, None], self.share)
-
     def mapped(self, matrix: Array) -> Estimates:
         """With the shapes taken to other channels by `matrix`, old × new."""
         return replace(self, shapes=self.shapes @ matrix, shape_influence=self.shape_influence @ matrix)
@@ -131,20 +126,58 @@ def spread_of(influences: Array) -> Array:
     return spread
 
 
+@dataclass(frozen=True)
+class Linearisation:
+    """How chosen poles and their shapes follow the correlations, by first-order perturbation theory."""
+
+    s: Array
+    z: Array
+    shapes: Array
+    fs: float
+    chosen: Array  # their places among all the model's poles
+    right: Array  # takes a channel's correlations to each mode's free decay
+    left: Array  # takes a free decay to the coordinates of all the poles
+    mixing: Array  # modes × poles × channels: what a misfit in each coordinate adds to a shape
+
+    def estimates(self, sums: Array) -> Estimates:
+        """With the influence of each group of the `sums` that the poles were found in."""
+        s_influence, shape_influence, share = self._influences(sums)
+        leverage = (1 - share.real.clip(0, 0.95)) ** -0.5
+        return Estimates(
+            self.s,
+            self.shapes,
+            (s_influence * leverage).T.astype(complex),
+            (shape_influence * leverage[..., None]).transpose(1, 0, 2),
+            share.real.T,
+        )
+
+    def step(self, total: Array) -> tuple[Array, Array, Array]:
+        """For other correlations, by Newton's method: the change of each pole and shape, and its growth."""
+        s_influence, shape_influence, share = self._influences(total[None])
+        return (s_influence / share)[:, 0], shape_influence[:, 0] / share, share[:, 0]
+
+    def _influences(self, sums: Array) -> tuple[Array, Array, Array]:
+        """By mode and group: the part that it adds to the pole and to the shape, and its share."""
+        (groups, channels, *_), count = sums.shape, len(self.z)
+        lagged = sums.reshape(groups * channels, -1).astype(np.float32, copy=False)
+        decays = (lagged @ self.right).view(np.complex64).reshape(groups, channels, -1, count)
+        decays = np.ascontiguousarray(decays.transpose(3, 0, 2, 1))
+        present = decays[:, :, :-1].reshape(count, groups, -1)
+        misfit = decays[:, :, 1:].reshape(present.shape) - self.z[:, None, None] * present
+        misfit = (misfit.reshape(count * groups, -1) @ self.left.T).reshape(count, groups, -1)
+        share = (present @ self.left[self.chosen, :, None])[..., 0]
+        return (
+            misfit[np.arange(count), :, self.chosen] * (self.fs / self.z[:, None]),
+            decays[:, :, 0] + misfit @ self.mixing - share[..., None] * self.shapes[:, None],
+            share,
+        )
+
+
 class Realisation:
     def __init__(
-        self,
-        sums: Array,
-        mix: Array,
-        band: Band,
-        method: Method,
-        kept: Array | None = None,
-        earlier: Subspace | None = None,
+        self, sums: Array, mix: Array, band: Band, method: Method, kept: Array | None = None
     ) -> None:
-        """`sums` is groups × channels × lags × references. Channels outside `kept` are not modelled.
-
-        An `earlier` subspace spares the factorisation, if it still fits.
-        """
+        """`sums` is groups × channels × lags × references. Channels outside `kept` are not modelled."""
         self._band, self._mix, references = band, mix if kept is None else mix * kept, len(mix)
         # Half of the groups less the other half is sampling error alone.
         total, contrast = (
@@ -155,12 +188,10 @@ class Realisation:
         hankel_places, toeplitz_places = _places(band.rows, references)
         hankel = (self._mix @ total).take(hankel_places)
         present, shifted = hankel[:-references], hankel[references:]
-        if (subspace := earlier and earlier.carried_over(present)) is None:
-            contrast -= total * (np.vdot(contrast, total) / np.vdot(total, total))  # one half may be louder
-            error = (self._mix @ contrast / self._unit).take(hankel_places[:-references])
-            toeplitz = (mix @ total).take(toeplitz_places) if method == "ssi" else None
-            subspace = factor(present, error, toeplitz, references)
-        self.subspace = subspace
+        contrast -= total * (np.vdot(contrast, total) / np.vdot(total, total))  # one half may be louder
+        error = (self._mix @ contrast / self._unit).take(hankel_places[:-references])
+        toeplitz = (mix @ total).take(toeplitz_places) if method == "ssi" else None
+        self.subspace = subspace = factor(present, error, toeplitz, references)
         self.max_order = most = min(max(MAX_ORDER, len(present) // 2), len(subspace.left))
         self._transition = subspace.left[:most] @ shifted @ subspace.right[:, :most]
         self._output = total[:, references : (band.rows + 1) * references] @ subspace.right
@@ -185,41 +216,27 @@ class Realisation:
         return strengths
 
     def estimates(self, poles: Poles, chosen: Array) -> Estimates:
-        rows, order, (groups, channels, _, references) = self._band.rows, len(poles.z), self._sums.shape
-        left = poles.inverse @ (self.subspace.left[:order].reshape(-1, references) @ self._mix).reshape(
-            order, -1
-        )
-        right = (self.subspace.right[:, :order] @ poles.vectors[:, chosen]).reshape(
-            rows, references, -1
-        ) / self._unit
+        return self.linearised(poles, chosen).estimates(self._sums)
 
-        # Each group's Hankel matrix times a mode's right vector: the free decay which that group sees.
-        banded = np.zeros((self._band.lags + 1, references, rows + 1, len(chosen)), np.complex64)
+    def linearised(self, poles: Poles, chosen: Array) -> Linearisation:
+        rows, order, references = self._band.rows, len(poles.z), len(self._mix)
+        left = (self.subspace.left[:order].reshape(-1, references) @ self._mix).reshape(order, -1)
+        right = self.subspace.right[:, :order] @ poles.vectors[:, chosen] / self._unit
+        # A group's Hankel matrix times a mode's right vector is the free decay which that group sees.
+        banded = np.zeros(((self._band.lags + 1) * references, rows + 1, len(chosen)), np.complex64)
         for row in range(rows + 1):
-            banded[1 + row : 1 + row + rows, :, row] = right
-        lagged = self._sums.reshape(groups * channels, -1).astype(np.float32, copy=False)
-        decays = (lagged @ banded.reshape(lagged.shape[1], -1).view(np.float32)).view(np.complex64)
-        decays = np.ascontiguousarray(decays.reshape(groups, channels, rows + 1, -1).transpose(3, 0, 2, 1))
-
-        z, modes = poles.z[chosen], np.arange(len(chosen))
-        left = left.astype(np.complex64)
-        present = decays[:, :, :-1].reshape(len(chosen), groups, -1)
-        misfit = decays[:, :, 1:].reshape(present.shape) - z.astype(np.complex64)[:, None, None] * present
-        misfit = (misfit.reshape(-1, left.shape[1]) @ left.T).reshape(len(chosen), groups, order)
-        share = (present @ left[chosen, :, None])[..., 0]
-        gaps = z[:, None] - poles.z
-        gaps[modes, chosen] = np.inf
-        shape_influence = decays[:, :, 0] + misfit @ (poles.shapes / gaps[..., None]).astype(np.complex64)
-        shape_influence = shape_influence - share[..., None] * poles.shapes[chosen, None]
-        s_influence = misfit[modes, :, chosen] / z[:, None] * poles.fs
-        leverage = (1 - share.real.clip(0, 0.95)) ** -0.5
-
-        return Estimates(
+            banded[(1 + row) * references : (1 + row + rows) * references, row] = right
+        gaps = poles.z[chosen, None] - poles.z
+        gaps[np.arange(len(chosen)), chosen] = np.inf
+        return Linearisation(
             poles.s[chosen],
+            poles.z[chosen].astype(np.complex64),
             poles.shapes[chosen],
-            (s_influence * leverage).T,
-            (shape_influence * leverage[..., None]).transpose(1, 0, 2),
-            share.real.T,
+            poles.fs,
+            chosen,
+            banded.reshape(len(banded), -1).view(np.float32),
+            (poles.inverse @ left).astype(np.complex64),
+            (poles.shapes / gaps[..., None]).astype(np.complex64),
         )
 
 

@@ -1,5 +1,6 @@
 """Finds the samples that must not be believed, and names what is wrong with each channel."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -8,11 +9,12 @@ import numpy as np
 
 from spanwatch.modal.interpolation import RESTORABLE, restore
 from spanwatch.modal.results import Fault, FaultKind
-from spanwatch.samples import Array
+from spanwatch.samples import Array, centred
 
 RUN = 32  # samples are judged in runs of this length
 TOWERING = 6  # times the samples around it: a spike
 DEAD = 0.99  # the share of its samples that a dead channel lacks
+_ONES = np.ones(RUN, np.float32)
 TROUBLES: tuple[FaultKind, ...] = ("gap", "stuck", "clipping", "spikes")
 WORDING = ("missing", "frozen at one value", "at the end of the sensor's range", "isolated spikes")
 
@@ -64,8 +66,8 @@ def screen(values: Array) -> Screened:
 def blank_faults(values: Array) -> Array:
     """Put NaN in place of stuck samples and spikes. Returns each channel's largest spike, or 0."""
     with np.errstate(invalid="ignore"):
-        centred, largest = values - values.mean(axis=1, keepdims=True), np.zeros(len(values))
-    for i, (broken, repeating, _, peaky) in _suspects(centred):
+        suspects, largest = _suspects(centred(values)), np.zeros(len(values))
+    for i, (broken, repeating, _, peaky) in suspects:
         channel = values[i]
         if broken or repeating:
             channel[_stuck(channel) | np.isinf(channel)] = np.nan
@@ -102,24 +104,25 @@ def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:
         part = values[first : first + together]
         with np.errstate(all="ignore"):
             highest, lowest = part.max(axis=1, keepdims=True), part.min(axis=1, keepdims=True)
-            broken = ~np.isfinite(highest - lowest)[:, 0]
-            peaky = np.zeros(len(part), bool)
-            if _may_tower(part, np.maximum(highest, -lowest)[:, 0]):
-                peaky = np.asarray(_peaky_runs(part)[0].any(axis=1))
+            ranges = (highest - lowest)[:, 0].tolist()
+            may_tower = _may_tower(part, highest, lowest)
+            peaky = _peaky_runs(part)[0].any(axis=1).tolist() if may_tower else [False] * len(part)
         # A stuck stretch holds three in a row of these samples.
         coarse = part[:, :: max(min(RUN // 2, part.shape[1] // 3), 1)]
-        repeating = ((coarse[:, 2:] == coarse[:, 1:-1]) & (coarse[:, 2:] == coarse[:, :-2])).any(axis=1)
-        piled = [np.count_nonzero(row) > 4 for row in (part == highest) | (part == lowest)]
-        for i, signs in enumerate(np.array([broken, repeating, piled, peaky]).T.tolist(), first):
+        same, extreme = coarse[:, 1:] == coarse[:, :-1], (part == highest) | (part == lowest)
+        is_repeating = np.count_nonzero(same)
+        for i, size in enumerate(ranges):
+            repeating = bool(is_repeating and (same[i, 1:] & same[i, :-1]).any())
+            signs = [not math.isfinite(size), repeating, np.count_nonzero(extreme[i]) > 4, peaky[i]]
             if any(signs):
-                yield i, signs
+                yield first + i, signs
 
 
-def _may_tower(values: Array, peaks: Array) -> bool:
+def _may_tower(values: Array, highest: Array, lowest: Array) -> bool:
     """In steady vibration nothing towers over the typical run, which a few runs of a long stretch show."""
     if not (stride := values.shape[1] // (256 * RUN)):
         return True
-    few = _runs(values)[:, ::stride]
+    few, peaks = _runs(values)[:, ::stride], np.maximum(highest, -lowest)[:, 0]
     return bool((peaks > 0.95 * TOWERING * _typical(np.vecdot(few, few))).any())
 
 
@@ -165,9 +168,8 @@ def _typical(energy: Array) -> Array:
 def _peaky_runs(values: Array) -> tuple[Array, Array]:
     """Which runs owe their energy to a sample or two, and the energy of each."""
     squares = np.square(_runs(values))
-    ones = np.ones(squares.shape[-1], squares.dtype)
-    energy = squares @ ones
-    return np.square(squares, out=squares) @ ones >= 0.3 * energy**2 + 1e-37, energy
+    energy = squares @ _ONES[: squares.shape[-1]]
+    return np.vecdot(squares, squares) >= 0.3 * energy**2 + 1e-37, energy
 
 
 def _runs(values: Array) -> Array:

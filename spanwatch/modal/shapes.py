@@ -1,6 +1,10 @@
 """Comparing mode shapes, making them real, and finding the clock skew that makes them complex."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
+from scipy.linalg import lapack
 
 from spanwatch.modal.realisation import Estimates, spread_of
 from spanwatch.modal.results import Mode
@@ -36,7 +40,7 @@ def aligned(shapes: Array, influences: Array, toward: Array) -> tuple[Array, Arr
 
 def nearest_real(shapes: Array) -> Array:
     """The real shapes that lie closest to these, with their largest entry at 1."""
-    real = (shapes * np.exp(-0.5j * np.angle((shapes**2).sum(axis=1, keepdims=True)))).real
+    real = (shapes * np.sqrt(np.square(shapes).sum(axis=1, keepdims=True).conj() + 1e-300)).real
     peaks: Array = real[np.arange(len(real)), np.abs(real).argmax(axis=1)]
     return real / peaks[:, None]  # type: ignore[no-any-return]
 
@@ -65,6 +69,22 @@ def describe(modes: Estimates) -> tuple[Mode, ...]:
     )
 
 
+def redescribed(earlier: Iterable[Mode], modes: Estimates) -> list[Mode]:
+    """The same for modes that have hardly moved, and so are as sure as they were."""
+    rows = zip(earlier, modes.s.tolist(), nearest_real(modes.shapes).tolist(), strict=True)
+    return [
+        Mode(
+            abs(s) / math.tau,
+            mode.frequency_sd_hz,
+            -s.real / abs(s),
+            mode.damping_sd,
+            tuple(shape),
+            mode.shape_sd,
+        )
+        for mode, s, shape in rows
+    ]
+
+
 def without_delays(modes: Estimates, sensors: Array) -> tuple[Array, Array]:
     """The shapes and their influences, less the small delays between sensors that explain their phases.
 
@@ -81,7 +101,8 @@ def without_delays(modes: Estimates, sensors: Array) -> tuple[Array, Array]:
     shares, weights = weights / totals, weights / ((weights * angles**2).sum(axis=1, keepdims=True) + 1e-300)
     normal = np.diag((omega**2 * weights).sum(axis=0)) - (omega**2 * weights).T @ shares
     moments = (omega * weights * angles).sum(axis=0)
-    delays = np.linalg.lstsq(normal, moments, rcond=1e-9)[0]
+    normal.flat[:: len(normal) + 1] += 1e-9 * normal.max()  # a delay that all sensors share does not show
+    delays = lapack.dposv(normal, moments)[1]
     explained = moments @ delays  # of a sum of squares that is 1 for each mode
     if explained * (len(omega) - 1) < DELAY_F * (len(omega) - explained):
         return modes.shapes, modes.shape_influence

@@ -6,7 +6,7 @@ import numpy as np
 
 from spanwatch.modal import bands, correlation, excitation
 from spanwatch.modal.bands import Band
-from spanwatch.samples import Array
+from spanwatch.samples import Array, centred
 
 MAX_GROUPS = 64
 MIN_NEW = 64  # a slow band waits for this many samples before it correlates them
@@ -52,18 +52,25 @@ class SlidingBand:
         if len(unusable) < overlap + MIN_NEW:
             return
         self._held = values[:, -overlap:], unusable[-overlap:]
-        frames = (values - values.mean(axis=1, keepdims=True))[:, None]
-        references = correlation.mixed(self._mix, frames)
+        values = centred(values)
+        references = correlation.mixed(self._mix, values[:, None])
         spoiled = unusable.any()
         if self._whitener is None or not spoiled:
             self._whitener = self._adapted(references)
         weights = excitation.weights(references, self._whitener, band.lags)
         if spoiled:
             weights *= correlation.clear_of(unusable, band)
-        self._set(hop, correlation.correlate(frames, references, weights, band, 1)[0])
+        weighted = references[:, 0, band.memory : -band.lags] * weights
+        self._set(hop, correlation.correlate_directly(values, weighted, band))
 
     def forget(self, hop: int) -> None:
         self._set(hop, 0)
+
+    @property
+    def total(self) -> Array:
+        """The sum of all groups."""
+        total: Array = np.ones(len(self._groups), np.float32) @ self._groups.reshape(len(self._groups), -1)
+        return total.reshape(self._groups.shape[1:])
 
     def groups(self, first_hop: int, last_hop: int) -> Array:
         """Groups × channels × lags × references, oldest first."""

@@ -4,7 +4,7 @@ ERA and covariance-driven SSI factor the same matrix. SSI first whitens it by th
 and the past (canonical variates), which lifts weak modes out from under strong ones.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,7 +13,6 @@ from spanwatch.samples import Array
 
 RIDGE = 1e-3  # whitening stops this far below the mean spectrum
 SPARE_ORDER = 12  # that a model needs above its signal's; the matrix must hold twice their sum
-STRAYED = 0.2  # from the identity: a matrix that has moved this far needs directions of its own
 
 
 @dataclass(frozen=True)
@@ -30,20 +29,6 @@ class Subspace:
     def is_full(self) -> bool:
         """Whether the signal takes up so much of the matrix that weak or close modes may be left out."""
         return 2 * (self.signal_order + SPARE_ORDER) > len(self.left)
-
-    def leading(self, order: int) -> Subspace:
-        left, right = self.left[:order].copy(), self.right[:, :order].copy()
-        return replace(self, left=left, right=right, singular_values=self.singular_values[:order])
-
-    def carried_over(self, hankel: Array) -> Subspace | None:
-        """The same directions, for a matrix that has hardly changed; None for any other.
-
-        They need not be the very strongest: any directions that see every mode give the same poles.
-        """
-        product = self.left @ hankel @ self.right
-        if not np.abs(product - np.eye(len(product))).max() < STRAYED:
-            return None
-        return replace(self, left=lapack.dgesv(product, self.left)[2])
 
 
 def factor(hankel: Array, error: Array, toeplitz: Array | None, references: int) -> Subspace:

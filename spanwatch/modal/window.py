@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanwatch.modal import bands, screening
-from spanwatch.modal.following import Follower, Setup, Tracks
+from spanwatch.modal.following import Follower, Found, Setup, Tracks
 from spanwatch.modal.realisation import Estimates, Method
 from spanwatch.modal.results import Fault, Mode
 from spanwatch.modal.shapes import describe
@@ -25,6 +25,9 @@ class WindowModes:
     modes: Estimates  # those modes, in the sensors' own units
     sensors: Array  # whether each sensor counts
     seconds: float
+    is_update: bool = (
+        False  # whether all were only moved on, by less than their errors, within a group of hops
+    )
 
     def described(self) -> dict[int, Mode]:
         """The modes by their identities, counted from 1."""
@@ -75,6 +78,8 @@ class Window:
     @property
     def stale(self) -> bool:
         """Whether hops still come, but nothing usable has been in them for a while."""
+        if self.filled[self.last % self._length]:
+            return False
         recent = np.arange(self.last - self._patience, self.last + 1) % self._length
         return not self.filled[recent].any()
 
@@ -131,7 +136,8 @@ class Window:
         """Recognise the modes through `wiring`, channels × sensors. Returns whether that is new."""
         if np.abs(wiring - self._follower.wiring).max() < 0.2:
             return False
-        self._follower.wiring, self._identified = wiring, None
+        self._follower.rewire(wiring)
+        self._identified = None
         return True
 
     def identify(self, first: int | None = None) -> WindowModes | None:
@@ -157,26 +163,31 @@ class Window:
         self._identified = None
 
     def _identify(self, first: int) -> WindowModes | None:
-        slots = np.arange(first, self.last + 1) % self._length
-        sensors: Array = ~np.any(self._out[slots], axis=0)
+        # Hops that have left the window are cleared, so the whole ring can stand for the whole window.
+        slots = slice(None) if first == self.first else np.arange(first, self.last + 1) % self._length
+        sensors: Array = ~self._out[slots].any(axis=0)
         seconds = np.count_nonzero(self.filled[slots]) * self._hop_s
         if not sensors.any() or not seconds:
             return None
         # A long window moves so little that one factorisation serves a group of hops.
-        long = first == self.first and 2 * seconds > self._length * self._hop_s
+        long = first == self.first and self.group_hops > 1 and 2 * seconds > self._length * self._hop_s
         scope = (self.last // self.group_hops, sensors.tobytes()) if long else None
-        parts = []
-        for band in self._bands:
-            sums = band.groups(first, self.last)
-            has_signal = sums[-1, :, 0].any() or sums[:, :, 0].any()
-            if has_signal and (part := self._follower.find(sums, band.band, sensors, scope)):
-                parts.append(part)
-        if not parts:
+        found = [self._find(band, first, sensors, scope) for band in self._bands]
+        if not (parts := [part for part in found if part]):
             return None
-        tracks, modes = np.concatenate([t for t, _ in parts]), Estimates.joined([e for _, e in parts])
+        tracks, modes = parts[0].tracks, Estimates.joined([part.modes for part in parts])
         if len(parts) > 1:
+            tracks = np.concatenate([part.tracks for part in parts])
             tracks, modes = np.sort(tracks), modes.subset(np.argsort(tracks))
-        return WindowModes(tracks, modes.scaled(self.setup.scale), sensors, float(seconds))
+        is_update = all(part and part.is_update for part in found)
+        return WindowModes(tracks, modes.scaled(self.setup.scale), sensors, float(seconds), is_update)
+
+    def _find(self, band: SlidingBand, first: int, sensors: Array, scope: object) -> Found | None:
+        if scope and (found := self._follower.update(band.total, band.band, scope)):
+            return found
+        sums = band.groups(first, self.last)
+        has_signal = sums[-1, :, 0].any() or sums[:, :, 0].any()
+        return self._follower.find(sums, band.band, sensors, scope) if has_signal else None
 
     def mean(self, by_hop: Array) -> Array:
         """Over the window, of what is kept by hop number in a ring. NaN where most hops have that."""
@@ -216,6 +227,8 @@ class Window:
 
 def mean_of_most(rows: Array) -> Array:
     """The mean of each column's numbers, or NaN where it has fewer of those than of NaN."""
+    if len(rows) and np.isfinite(total := rows.sum(axis=0)).all():
+        return np.asarray(total / len(rows))
     known = np.isfinite(rows)
     count = known.sum(axis=0)
     total, divisor = rows.sum(axis=0, where=known), np.where(2 * count > len(rows), count, np.nan)

@@ -16,6 +16,7 @@ from spanwatch.finding import CHANGES, Finding
 from spanwatch.modal.change import measure
 from spanwatch.modal.discovery import new_window
 from spanwatch.modal.results import Fault
+from spanwatch.modal.shapes import redescribed
 from spanwatch.modal.window import WindowModes
 from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment, Reason
@@ -54,10 +55,12 @@ class Examiner:
         self._start = start = earlier or self._blank()
         if start.model != self._model:  # another model's signatures may have raised the alarm
             start.standing.alarmed_s = start.standing.loss_s = 0.0
+            self._start = start = dataclasses.replace(start, settled=None)
         self._window.resume(start.tracks)
         self._drivers, self._hops, self._lost_s = start.drivers, start.hops, start.modes_lost_s
         self._judged_ns, self._shortest_s = start.judged_ns, SHORTEST * baseline.window_seconds(structure)
         self._offsets_s: Array | None = None
+        self._settled, self._unjudged_s = start.settled, start.unjudged_s
         self._judge = Judge(structure, baseline, model, start.memory, start.standing)
         self._steps = (
             None if structure.report_every_s else StepWatch(structure, baseline, self._window, start.lookback)
@@ -76,6 +79,8 @@ class Examiner:
             hops=self._hops,
             modes_lost_s=self._lost_s,
             judged_ns=self._judged_ns,
+            settled=self._settled,
+            unjudged_s=self._unjudged_s,
         )
 
     def refill(self, hop: Hop, last: int) -> None:
@@ -104,6 +109,7 @@ class Examiner:
         if step is not None:
             self._window.drop_before(step)
             self._judge.restart()
+            self._settled, self._unjudged_s = None, 0.0
         return shaken
 
     def assess(self, time_ns: int) -> Assessment:
@@ -162,14 +168,33 @@ class Examiner:
 
     def _examined(self, draft: Assessment) -> Assessment:
         structure, window = self._structure, self._window
+        self._settled = self._updated(draft)
+        if self._settled:
+            self._unjudged_s += structure.step_s
+            return self._settled
+        unjudged_s, self._unjudged_s = self._unjudged_s, 0.0
         whole = not self._judge.standing.judged and window.seconds >= (self._hops - 1) * structure.hop_s
         if window.seconds < self._shortest_s and not whole:
             return replace(draft, reason=Reason.TOO_LITTLE_DATA)
         if window.stale:
             return replace(draft, reason=Reason.UNUSABLE_SAMPLES)
         if seen := self._identify():
-            return self._verdict(draft, *seen)
+            return self._verdict(draft, *seen, unjudged_s)
         return replace(draft, reason=Reason.NO_MODES)
+
+    def _updated(self, draft: Assessment) -> Assessment | None:
+        """A settled verdict with this window's modes, if those have moved too little to change it.
+
+        It is judged anew with each group of hops, and at once if a sensor fails or a step is suspected.
+        """
+        settled, window = self._settled, self._window
+        if not settled or window.stale or self._start.lookback.suspected is not None:
+            return None
+        known, observed = {(fault.sensor, fault.kind) for fault in settled.faults}, window.identify()
+        if not (observed and observed.is_update and all((f.sensor, f.kind) in known for f in draft.faults)):
+            return None
+        modes = dict(zip(settled.modes, redescribed(settled.modes.values(), observed.modes), strict=True))
+        return replace(settled, time_ns=draft.time_ns, modes=modes, window_s=observed.seconds)
 
     def _identify(self) -> tuple[WindowModes, list[Fault]] | None:
         """The modes as sound sensors would give them. Knowing the wiring can bring back modes that it hid."""
@@ -190,10 +215,12 @@ class Examiner:
         at_stake = not standing.judged or standing.alarmed or self._window.cut_at >= 0
         return at_stake and not (standing.damaged or self._structure.report_every_s) and self._clocks.fails()
 
-    def _verdict(self, draft: Assessment, observed: WindowModes, faults: list[Fault]) -> Assessment:
+    def _verdict(
+        self, draft: Assessment, observed: WindowModes, faults: list[Fault], unjudged_s: float
+    ) -> Assessment:
         structure, window, baseline = self._structure, self._window, self._baseline
         first = not self._judge.standing.judged
-        fresh_s = structure.renewal_s if first else structure.step_s
+        fresh_s = structure.renewal_s if first else structure.step_s + unjudged_s
         steady = (first or self._start.lookback.suspected is None) and not self._has_a_clock_stepped()
         draft = replace(
             draft, faults=(*draft.faults, *faults), modes=observed.described(), window_s=observed.seconds
@@ -207,7 +234,7 @@ class Examiner:
         ):
             draft = replace(draft, state="inconclusive", reason=Reason.FEW_SENSORS)
         loud = noisy(window.levels() - baseline.levels, observed.sensors, structure.deck_ids, draft.faults)
-        return replace(
+        draft = replace(
             draft,
             faults=self._start.suspicion.confirmed(
                 (*draft.faults, *loud, *skewed(self._offsets_s, observed.sensors, structure.deck_ids)),
@@ -215,3 +242,6 @@ class Examiner:
                 structure,
             ),
         )
+        if self._judge.is_settled and steady and not faults:  # an update knows nothing of repaired wiring
+            self._settled = draft
+        return draft

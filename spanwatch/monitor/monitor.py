@@ -51,7 +51,7 @@ class Monitor:
         self._has_baseline = (baseline if structure.deck_ids else slow) is not None
         self._thermometry = state.thermometry if state else Thermometry()
         self._carried = state.analyses if state else Carried()
-        self._analyses = analyses_of(structure, slow, self._carried)
+        self._analyses = analyses_of(structure, slow, self._carried, baseline)
         state = state if state and state.fits(structure, baseline) else None
         self._began_ns = state.began_ns if state else None  # the end of the first hop
         self._latest_ns = state.time_ns if state else None  # the end of the last hop, or else the first tick
@@ -118,8 +118,10 @@ class Monitor:
 
     def tick(self, now_ns: int) -> list[Assessment]:
         """Learn the stream's own time, and say so if usable samples are long overdue."""
-        structure, hop_ns = self._structure, round(self._structure.hop_s * NS)
-        now_ns -= now_ns % hop_ns  # so that a verdict on late samples takes the place of this one
+        structure = self._structure
+        now_ns = structure.hop_edge_ns(
+            now_ns
+        )  # so that a verdict on late samples takes the place of this one
         if self._latest_ns is None:
             self._latest_ns = now_ns
         quiet_s = (now_ns - self._latest_ns) / NS
@@ -152,7 +154,7 @@ class Monitor:
         for hop in hops:
             on_deck = hop.first(len(structure.deck_ids))
             if self._refilled_ns is not None and hop.end_ns <= self._refilled_ns:
-                last = round(self._refilled_ns / NS / structure.hop_s)
+                last = structure.last_hop(self._refilled_ns)
                 for analysis in self._analyses:
                     analysis.refill(hop, last)
                 if stage:

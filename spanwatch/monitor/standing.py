@@ -62,6 +62,12 @@ class Standing:
         confirmed = self.changed_s >= lasting_s or (self.alarmed_s >= needed_s and not why.is_loss)
         self.warned = changed and (self.warned or confirmed)
 
+    def is_settled(self, evidence: Evidence) -> bool:
+        """Whether no alarm awaits its confirmation, and a slight move of the modes could raise none."""
+        if self.damaged or (self.warned and not self.loss_s):
+            return True
+        return evidence.total < SETTLED and not SETTLED < evidence.novelty <= 1
+
     def has_passed(self, evidence: Evidence, why: Why) -> bool:
         """Whether such a change has just left the window, and so should leave the running means."""
         passed = self.passing and evidence.window_novelty < 1

@@ -12,6 +12,7 @@ from spanwatch.detection.detector import Memory
 from spanwatch.detection.steps import Lookback
 from spanwatch.detection.thermometry import Thermometry
 from spanwatch.modal.following import Setup, Tracks
+from spanwatch.monitor.assessment import Assessment
 from spanwatch.monitor.events import Shaking
 from spanwatch.monitor.standing import Standing
 from spanwatch.samples import Array
@@ -44,9 +45,10 @@ class Examination:
     shaking: Shaking
     hops: int
     modes_lost_s: float
-    judged_ns: int | None = (
-        None  # the time of the last verdict that was not `inconclusive`, or else the first
-    )
+    # The time of the last verdict that was not `inconclusive`, or else of the first.
+    judged_ns: int | None = None
+    settled: Assessment | None = None  # the last verdict, if it stands while the modes hardly move
+    unjudged_s: float = 0.0  # for which it has stood
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Grid:
     hop_samples: int
     window_hops: int
     sensors: int
+    hop_offset: int = 0
 
     @staticmethod
     def of(structure: Structure) -> Grid:
@@ -65,6 +68,7 @@ class Grid:
             structure.hop_samples,
             structure.window_hops,
             len(structure.deck_sensors),
+            structure.hop_offset,
         )
 
 

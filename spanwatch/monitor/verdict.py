@@ -56,6 +56,7 @@ class Judge:
         self._explainer = Explainer(structure, baseline, model, self._detector)
         self._indicator = indicator.published(structure.deck_sensors, baseline.layout)
         self.standing = standing or Standing()
+        self.is_settled = False  # see `Standing.is_settled`; it is of the last verdict
 
     @property
     def memory(self) -> Memory:
@@ -74,6 +75,7 @@ class Judge:
         standing.advance(self._structure, evidence, account.why, fresh_s, steady)
         if standing.has_passed(evidence, account.why):
             self._detector.restart()
+        self.is_settled = standing.is_settled(evidence)
         diagnosis = account.diagnosis
         draft = replace(
             draft,

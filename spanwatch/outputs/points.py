@@ -1,14 +1,16 @@
 """Results and alerts as InfluxDB's points. Numbers are floats throughout, so that no field changes type."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
-from influxdb_client.client.write.point import Point
 from msgspec.structs import asdict
 
 from spanwatch.alerts.alert import Alert
 from spanwatch.config import Structure
 from spanwatch.monitor.assessment import ANALYSES, Assessment
 
+IN_NAMES = str.maketrans({each: f"\\{each}" for each in ", ="})
+IN_TEXT = str.maketrans({each: f"\\{each}" for each in '"\\'})
 Fields = Mapping[str, float | str | bool | None]
 
 
@@ -57,9 +59,25 @@ def alert_line(alert: Alert) -> str:
 
 
 def _line(measurement: str, tags: Mapping[str, str], fields: Fields, time_ns: int) -> str:
-    # A line break inside a text field would end the line on some servers.
-    flat = {
-        name: " ".join(value.split()) if isinstance(value, str) else value for name, value in fields.items()
-    }
-    record = {"measurement": measurement, "tags": tags, "fields": flat, "time": time_ns}
-    return str(Point.from_dict(record).to_line_protocol())
+    """InfluxDB's line protocol. The client library's `Point` takes several times as long to write it."""
+    values = [
+        f"{_escaped(name)}={_text(value) if isinstance(value, str) else value}"
+        for name, value in sorted(fields.items())
+        if value is not None
+    ]
+    return f"{_series(measurement, *tags.items())} {','.join(values)} {time_ns}"
+
+
+def _text(value: str) -> str:
+    """A line break inside it would end the line on some servers."""
+    return f'"{" ".join(value.split()).translate(IN_TEXT)}"'
+
+
+@lru_cache(maxsize=2**16)
+def _series(measurement: str, *tags: tuple[str, str]) -> str:
+    return ",".join([measurement, *(f"{key}={_escaped(value)}" for key, value in sorted(tags))])
+
+
+@lru_cache(maxsize=2**12)
+def _escaped(name: str) -> str:
+    return name.translate(IN_NAMES)

@@ -1,7 +1,7 @@
 """Each structure's state on MQTT, retained, for displays and other systems."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -40,16 +40,19 @@ class Beacon:
         self._client = Client(CallbackAPIVersion.VERSION2, protocol=protocol)
         self._client.will_set(*_offline(structures[0]), 1, retain=True)
         self._address = prepare(self._client, mqtt.url)
-        self._published: dict[str, tuple[bytes, float]] = {}  # by structure, with when to renew it
+        self._published: dict[
+            str, tuple[bytes, object, float]
+        ] = {}  # with its version, and when to look again
         self._retry_at = 0.0
 
-    def update(self, store: Store) -> None:
+    def update(self, store: Store, versions: Mapping[str, object]) -> None:
+        """A structure's version changes with its verdict and its alerts."""
         # `loop` would take two more file descriptors for each client.
         if self._client.loop_read() or self._client.loop_write() or self._client.loop_misc():
             self._connect()
         elif self._client.is_connected():
             for structure in self._structures:
-                self._publish(structure, store)
+                self._publish(structure, store, versions.get(structure.name))
 
     def close(self) -> None:
         """A broker drops the will of a client that takes its leave."""
@@ -57,14 +60,16 @@ class Beacon:
             self._client.publish(*_offline(structure), retain=self._retain)
         self._client.disconnect()
 
-    def _publish(self, structure: Structure, store: Store) -> None:
+    def _publish(self, structure: Structure, store: Store, version: object) -> None:
+        before, its_version, renew_at = self._published.get(structure.name, (b"", None, 0.0))
+        if version == its_version and time.monotonic() < renew_at:
+            return
         document = status_document(status_of(structure, store, time.time()))
         del document["age_s"]  # it would be wrong a second later
         payload = msgspec.json.encode(document | {"online": True})
-        before, renew_at = self._published.get(structure.name, (b"", 0.0))
-        if payload != before or (self._shared and time.monotonic() >= renew_at):
+        if payload != before or self._shared:
             self._client.publish(_topic(structure), payload, retain=self._retain, properties=self._properties)
-            self._published[structure.name] = payload, time.monotonic() + EXPIRY_S / 3
+        self._published[structure.name] = payload, version, time.monotonic() + EXPIRY_S / 3
 
     def _connect(self) -> None:
         if time.monotonic() >= self._retry_at:

@@ -1,6 +1,7 @@
 """Sensors that have become much louder than the others."""
 
 from collections.abc import Iterable, Sequence
+from statistics import median
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def noisy(excess: Array, working: Array, names: Sequence[str], explained: Iterab
     """
     if np.count_nonzero(working) < 3:
         return []
-    excess = (excess - np.median(excess[working])) * working
+    excess = (excess - median(excess[working].tolist())) * working
     named = {fault.sensor for fault in explained if fault.kind in INFERRED}
     return [
         Fault(names[i], "noise", f"it is {np.exp(excess[i]):.0f} times as loud as it was")

@@ -4,6 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -11,8 +12,21 @@ from msgspec import DecodeError, msgpack
 
 FILE_NAME = "spanwatch.db"
 LOCK_NAME = "daemon.lock"
+LOG_PAGES = 60_000  # a page that changes often is copied from the log only once in so many
 
 pack = msgpack.Encoder(enc_hook=lambda number: number.item()).encode  # the hook takes NumPy's numbers
+
+ZSTD = b"\x28\xb5\x2f\xfd"  # the start of whatever is compressed
+COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
+# The usual words of a verdict. They are a part of the format, and must never change.
+_WORDS = """structure time_ns state healthy reason zones loss low high location_m change_index uniform_loss
+    temperature_c indicator modes frequency_hz frequency_sd_hz damping_ratio damping_sd shape shape_sd faults
+    findings advice condition undamaged uncertain probabilities light severe baseline revised sized_by network
+    window_s thermometers_c levels rms_m_s2 peak_m_s2 cables slow model"""
+WORDS = zstd.ZstdDict(b"".join(map(pack, _WORDS.split())), is_raw=True)
 
 
 class Database(sqlite3.Connection):
@@ -26,7 +40,7 @@ class Database(sqlite3.Connection):
         try:
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self.execute("PRAGMA secure_delete = OFF")  # it would write everything once more
-            self.execute("PRAGMA wal_autocheckpoint = 4000")
+            self.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
         except sqlite3.Error:
             self.close()
             raise
@@ -67,16 +81,23 @@ def corruption(message: str) -> sqlite3.DatabaseError:
     return error
 
 
+def squeeze(value: object) -> bytes:
+    """As `pack`, in two thirds of the room, for what is stored with every verdict."""
+    return zstd.compress(pack(value), zstd_dict=WORDS, options=COMPRESSION)
+
+
 def unpack[T](packed: bytes, kind: type[T], decode: Callable[..., T] = msgpack.decode) -> T:
     """Every stored value is read through here, since SQLite does not notice damage inside one."""
     try:
-        return decode(packed, type=kind)
-    except (DecodeError, UnicodeError, TypeError) as error:
+        return decode(zstd.decompress(packed, WORDS) if packed[:4] == ZSTD else packed, type=kind)
+    except (DecodeError, zstd.ZstdError, UnicodeError, TypeError) as error:
         raise corruption(f"a stored row is damaged: {error}") from error
 
 
 def is_corruption(error: BaseException) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    code = getattr(error, "sqlite_errorcode", 0)
+    is_cut_short = code == sqlite3.SQLITE_IOERR_SHORT_READ
+    return is_cut_short or code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def watch_files(path: Path) -> Callable[[], bool]:

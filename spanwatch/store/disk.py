@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
+from spanwatch.store.database import is_corruption
+
 log = logging.getLogger(__name__)
 
 BALLAST = ".ballast"
@@ -21,7 +23,7 @@ REFUSALS = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM
 
 
 def is_write_failure(error: sqlite3.Error) -> bool:
-    return error.sqlite_errorcode & 0xFF in WRITE_FAILURES
+    return error.sqlite_errorcode & 0xFF in WRITE_FAILURES and not is_corruption(error)
 
 
 def is_unusable(error: OSError | sqlite3.Error, state_dir: Path) -> bool:

@@ -4,25 +4,20 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Literal, NamedTuple, get_args
+from heapq import heappop, heappush
+from itertools import starmap
+from operator import attrgetter
 
-import numpy as np
+from spanwatch.samples import LONGEST_BLOCK_S, NS, Block, Reading
+from spanwatch.store.database import Database
+from spanwatch.store.pieces import SPAN_NS, Entry, Row, pieces
 
-from spanwatch.samples import LONGEST_BLOCK_S, NS, Block, Reading, Scalar, SlowQuantity
-from spanwatch.store.database import Database, corruption
-
-SAMPLE = "<f4"
-BATCH = 500
-LOOK_BACK = 20_000  # entries, which is over an hour of five sensors
-COLUMNS = "id, received_s, structure, sensor, start_ns, fs, samples, quantity"
-QUANTITIES = {"acceleration", *get_args(SlowQuantity)}
-
-
-class Entry(NamedTuple):
-    id: int
-    received_s: float
-    structure: str
-    reading: Reading
+BATCH = 50  # rows; a cursor that was left open would keep the log from being recycled
+LOOK_BACK_NS = 3600 * NS  # from a structure's newest samples, for those of a sensor that has stopped
+COLUMNS = ", ".join(Row._fields)
+INSERT = f"INSERT INTO journal ({COLUMNS}) VALUES ({', '.join('?' * len(Row._fields))})"
+# The rows that may have readings of a structure from a time on.
+REACHING = f"structure = :name AND start_ns >= :from - {SPAN_NS} AND coalesce(last_ns, start_ns) >= :from"
 
 
 class Journal:
@@ -31,10 +26,17 @@ class Journal:
 
     def append(self, readings: Iterable[tuple[str, Reading]], notes: Mapping[str, bytes] = {}) -> None:
         """Put readings, each with its structure's name, on disk, and with them the decoders' new notes."""
-        now = self._clock()
-        rows = [(now, structure, *_row(reading)) for structure, reading in readings]
+        by_structure: dict[str, list[Reading]] = defaultdict(list)
+        for structure, reading in readings:
+            by_structure[structure].append(reading)
+        now, rows = self._clock(), []
         with self._db.transaction():
-            self._db.executemany("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+            query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'journal'"
+            [id] = self._db.execute(query).fetchone()
+            for structure, own in by_structure.items():
+                for piece in pieces(own):
+                    rows.append(Row.of(id := id + len(piece), now, structure, piece))
+            self._db.executemany(INSERT, rows)
             self._db.executemany("REPLACE INTO notes VALUES (?, ?)", notes.items())
 
     def notes(self) -> dict[str, bytes]:
@@ -46,130 +48,132 @@ class Journal:
     def has_readings(self, structure: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM journal WHERE structure = ?", (structure,)).fetchone())
 
-    def after(self, journal_id: int, limit: int) -> list[Entry]:
-        query = f"SELECT {COLUMNS} FROM journal WHERE id > ? ORDER BY id LIMIT ?"
-        return [_entry(*row) for row in self._db.execute(query, (journal_id, limit))]
+    def after(self, journal_id: int, rows: int) -> list[Entry]:
+        """The entries of the next few rows."""
+        found = self._rows("id > ? ORDER BY id LIMIT ?", (journal_id, rows))
+        return [entry for row in found for entry in row.entries() if entry.id > journal_id]
 
     def arrived(self, structure: str, from_ns: int, after_id: int, last_id: int) -> Iterator[Entry]:
         """A structure's entries up to `last_id` that start from a time on, or else came after `after_id`."""
-        query = """SELECT id FROM journal INDEXED BY journal_by_time
-                   WHERE structure = :name AND start_ns >= :from
-                   UNION SELECT id FROM journal NOT INDEXED WHERE id > :after AND structure = :name
-                   ORDER BY id"""
-        rows = self._db.execute(query, {"name": structure, "from": from_ns, "after": after_id})
-        for wanted in array("q", (id for [id] in rows if id <= last_id)):
-            # One by one, since a cursor left open would keep the log from being recycled.
-            for row in self._db.execute(f"SELECT {COLUMNS} FROM journal WHERE id = ?", (wanted,)).fetchall():
-                yield _entry(*row)
+        query = f"""SELECT id FROM journal INDEXED BY journal_by_time WHERE {REACHING}
+                    UNION SELECT id FROM journal NOT INDEXED WHERE id > :after AND structure = :name
+                    ORDER BY id"""
+        ids = self._db.execute(query, {"name": structure, "from": from_ns, "after": after_id})
+        for id in array("q", (id for [id] in ids)):
+            for entry in (entry for row in self._rows("id = ?", (id,)) for entry in row.entries()):
+                if entry.id > last_id:
+                    return
+                if entry.id > after_id or entry.reading.time_ns >= from_ns:
+                    yield entry
 
     def starting(self, structure: str, from_ns: int, to_ns: int, last_id: int, limit: int) -> list[Reading]:
         """The first readings that start in a period, in time order, as they stood at the entry `last_id`.
 
         Beyond `limit` it gives only those that start at the same time as the last.
         """
-        query = f"""SELECT {COLUMNS} FROM journal INDEXED BY journal_by_time
-                    WHERE structure = ? AND start_ns >= ? AND start_ns < ? AND id <= ?
-                    ORDER BY start_ns, id"""
         readings: list[Reading] = []
-        with closing(self._db.execute(query, (structure, from_ns, to_ns, last_id))) as rows:
-            for reading in (_entry(*row).reading for row in rows):
-                if len(readings) >= limit and reading.time_ns > readings[-1].time_ns:
-                    break
+        for id, _, _, reading in self._in_time_order(("journal",), structure, from_ns, to_ns):
+            if len(readings) >= limit and reading.time_ns > readings[-1].time_ns:
+                break
+            if id <= last_id:
                 readings.append(reading)
         return readings
 
     def set_aside(self, structure: str, from_ns: int, before_id: int) -> None:
         """Move readings that a wrong clock has stamped to the excerpts, out of the way of the right ones."""
-        wrong = "FROM journal WHERE structure = ? AND start_ns >= ? AND id < ?"
+        values = {"name": structure, "from": from_ns, "before": before_id}
+        wrong = "FROM journal WHERE structure = :name AND start_ns >= :from AND id < :before"
         with self._db.transaction():
-            self._db.execute(
-                f"INSERT OR IGNORE INTO excerpts SELECT * {wrong}", (structure, from_ns, before_id)
-            )
-            self._db.execute(f"DELETE {wrong}", (structure, from_ns, before_id))
+            # A piece that may be only partly wrong is first taken apart.
+            for row in self._rows(f"{REACHING} AND (start_ns < :from OR +id >= :before)", values):
+                self._db.execute("DELETE FROM journal WHERE id = ?", (row.id,))
+                singles = [Row.of(*entry[:3], [entry.reading]) for entry in row.entries()]
+                self._db.executemany(INSERT, singles)
+            self._db.execute(f"INSERT OR IGNORE INTO excerpts SELECT * {wrong}", values)
+            self._db.execute(f"DELETE {wrong}", values)
 
     def between(self, structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
         """A structure's readings in time order, cut to the period."""
-        return self._ordered(("journal",), structure, from_ns, to_ns)
+        return self._cut(("journal",), structure, from_ns, to_ns)
 
     def with_excerpts(self, structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
         """The same, with the older readings that are kept around alerts."""
-        return self._ordered(("excerpts", "journal"), structure, from_ns, to_ns)
+        return self._cut(("excerpts", "journal"), structure, from_ns, to_ns)
 
     def sensors(self, structure: str, from_ns: int, to_ns: int) -> set[str]:
         """The names under which the accelerations of a period are stored."""
-        wanted = "WHERE structure = :name AND start_ns BETWEEN :from AND :to AND quantity = 'acceleration'"
+        wanted = f"WHERE {REACHING} AND start_ns <= :to AND quantity = 'acceleration'"
         query = f"SELECT sensor FROM journal {wanted} UNION SELECT sensor FROM excerpts {wanted}"
-        values = {"name": structure, "from": from_ns, "to": to_ns}
-        return {sensor for [sensor] in self._db.execute(query, values)}
+        rows = self._db.execute(query, {"name": structure, "from": from_ns, "to": to_ns})
+        return {sensor for [names] in rows for sensor in names.split("/")}
 
     def end_ns(self, structure: str) -> int | None:
         """Where a structure's newest accelerations end."""
-        query = f"""SELECT {COLUMNS} FROM journal WHERE structure = ? AND quantity = 'acceleration'
-                    ORDER BY start_ns DESC LIMIT 1"""
-        row = self._db.execute(query, (structure,)).fetchone()
-        return _entry(*row).reading.end_ns if row else None
+        if (start_ns := self._newest_row_ns(structure)) is None:
+            return None
+        entries = self._in_time_order(("journal",), structure, start_ns, start_ns + SPAN_NS + 1)
+        return [entry.reading for entry in entries if entry.reading.quantity == "acceleration"][-1].end_ns
 
     def newest(self, structure: str, sensors: Sequence[str], seconds: float) -> dict[str, list[Block]]:
-        """Each accelerometer's last few seconds, in time order, if they are among the last entries."""
-        query = f"""SELECT id, sensor, start_ns FROM journal INDEXED BY journal_by_time
-                    WHERE structure = ? AND quantity = 'acceleration' ORDER BY start_ns DESC
-                    LIMIT {LOOK_BACK}"""
-        wanted: dict[str, list[tuple[int, int]]] = {sensor: [] for sensor in sensors}
-        lacking = set(sensors)
-        with closing(self._db.execute(query, (structure,))) as rows:
-            for id, sensor, start_ns in rows:
-                if not lacking:
+        """Each accelerometer's last few seconds, in time order, unless it stopped long before the others."""
+        query = """SELECT id, sensor, start_ns FROM journal INDEXED BY journal_by_time
+                   WHERE structure = ? AND start_ns >= ? AND quantity = 'acceleration'
+                   ORDER BY start_ns DESC"""
+        from_ns, reach_ns = (self._newest_row_ns(structure) or 0) - LOOK_BACK_NS, round(seconds * NS)
+        first_ns: dict[str, int] = {}  # the earliest time at which a row may hold what is wanted of each
+        ids = []
+        with closing(self._db.execute(query, (structure, from_ns))) as rows:
+            for id, names, start_ns in rows:
+                if len(first_ns) == len(sensors) and start_ns < min(first_ns.values(), default=start_ns + 1):
                     break
-                if sensor in lacking:
-                    wanted[sensor].append((id, start_ns))
-                    lacking -= {sensor} if wanted[sensor][0][1] - start_ns >= seconds * NS else set()
-        query = (
-            f"SELECT {COLUMNS} FROM journal WHERE id IN (SELECT value FROM json_each(?)) ORDER BY start_ns"
-        )
+                own = set(names.split("/")).intersection(sensors)
+                firsts_ns = [first_ns.setdefault(name, start_ns - reach_ns - SPAN_NS) for name in own]
+                ids += [id] * any(start_ns >= each for each in firsts_ns)
         blocks: dict[str, list[Block]] = defaultdict(list)
-        for row in self._db.execute(query, [str([id for each in wanted.values() for id, _ in each])]):
-            if isinstance(block := _entry(*row).reading, Block):
-                blocks[block.sensor].append(block)
+        found = self._rows("id IN (SELECT value FROM json_each(?))", [str(ids)])
+        readings = (entry.reading for row in found for entry in row.entries())
+        for block in sorted(readings, key=attrgetter("time_ns"), reverse=True):
+            if isinstance(block, Block) and block.sensor in first_ns:
+                own_blocks = blocks[block.sensor]
+                if not own_blocks or own_blocks[-1].start_ns - own_blocks[0].start_ns < reach_ns:
+                    own_blocks.insert(0, block)
         return blocks
 
-    def _ordered(self, tables: Sequence[str], structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
-        """In batches, since a cursor left open would keep the log from being recycled."""
-        wanted = """WHERE structure = :structure AND start_ns >= :start AND start_ns < :to
-                    AND (start_ns > :start OR +id > :id)"""
-        query = " UNION ALL ".join(f"SELECT {COLUMNS} FROM {table} {wanted}" for table in tables)
-        limits = {"structure": structure, "to": to_ns}
-        place = {"start": from_ns - LONGEST_BLOCK_S * NS, "id": 0}
-        while rows := self._db.execute(
-            f"{query} ORDER BY start_ns, id LIMIT {BATCH}", limits | place
-        ).fetchall():
-            entries = [_entry(*row) for row in rows]
-            yield from filter(None, (entry.reading.within(from_ns, to_ns) for entry in entries))
-            place = {"start": entries[-1].reading.time_ns, "id": entries[-1].id}
+    def _rows(self, condition: str, values: Sequence[object] | Mapping[str, object]) -> list[Row]:
+        return list(
+            starmap(Row, self._db.execute(f"SELECT {COLUMNS} FROM journal WHERE {condition}", values))
+        )
 
+    def _newest_row_ns(self, structure: str) -> int | None:
+        query = """SELECT start_ns FROM journal WHERE structure = ? AND quantity = 'acceleration'
+                   ORDER BY start_ns DESC LIMIT 1"""
+        row = self._db.execute(query, (structure,)).fetchone()
+        return row[0] if row else None
 
-def require_sound(samples: bytes, quantity: str) -> None:
-    """Zeros among the samples pass, to be screened out like those of a stuck sensor."""
-    if quantity not in QUANTITIES or not isinstance(samples, bytes) or len(samples) % 4:
-        raise corruption("a stored reading is damaged")
+    def _cut(self, tables: Sequence[str], structure: str, from_ns: int, to_ns: int) -> Iterator[Reading]:
+        entries = self._in_time_order(tables, structure, from_ns - LONGEST_BLOCK_S * NS, to_ns)
+        return filter(None, (entry.reading.within(from_ns, to_ns) for entry in entries))
 
-
-def _row(reading: Reading) -> tuple[str, int, float | None, bytes, str]:
-    fs, values = (reading.fs, reading.values) if reading.quantity == "acceleration" else (None, reading.value)
-    return reading.sensor, reading.time_ns, fs, np.asarray(values, SAMPLE).tobytes(), reading.quantity
-
-
-def _entry(
-    id: int,
-    received_s: float,
-    structure: str,
-    sensor: str,
-    start_ns: int,
-    fs: float,
-    samples: bytes,
-    quantity: Literal["acceleration"] | SlowQuantity,
-) -> Entry:
-    require_sound(samples, quantity)
-    values = np.frombuffer(samples, SAMPLE)
-    if quantity == "acceleration":
-        return Entry(id, received_s, structure, Block(sensor, start_ns, fs, values))
-    return Entry(id, received_s, structure, Scalar(sensor, quantity, start_ns, float(str(values[0]))))
+    def _in_time_order(
+        self, tables: Sequence[str], structure: str, from_ns: int, to_ns: int
+    ) -> Iterator[Entry]:
+        """The entries that start in a period. Pieces may overlap, so they are merged."""
+        wanted = """WHERE structure = :name AND start_ns >= :start AND start_ns < :to
+                    AND (start_ns > :start OR +id > :id) AND coalesce(last_ns, start_ns) >= :from"""
+        selects = " UNION ALL ".join(f"SELECT {COLUMNS} FROM {table} {wanted}" for table in tables)
+        query = f"{selects} ORDER BY start_ns, id LIMIT {BATCH}"
+        values = {"name": structure, "from": from_ns, "to": to_ns, "start": from_ns - SPAN_NS, "id": 0}
+        waiting: list[tuple[int, int, Entry]] = []
+        while True:
+            rows = list(starmap(Row, self._db.execute(query, values)))
+            for row in rows:
+                while waiting and waiting[0][0] < row.start_ns:
+                    yield heappop(waiting)[2]
+                for entry in row.entries():
+                    if from_ns <= (time_ns := entry.reading.time_ns) < to_ns:
+                        heappush(waiting, (time_ns, entry.id, entry))
+            if len(rows) < BATCH:
+                break
+            values |= {"start": rows[-1].start_ns, "id": rows[-1].id}
+        waiting.sort()
+        yield from (entry for _, _, entry in waiting)

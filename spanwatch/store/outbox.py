@@ -63,10 +63,10 @@ class Outbox:
     def has_recipients(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM routes WHERE kind = 'Notice'").fetchone())
 
-    def put(self, item: Item) -> None:
+    def put(self, item: Item, packed: bytes | None = None) -> None:
         query = "INSERT INTO outbox SELECT NULL, ?, destination, kind, ?, '[]' FROM routes WHERE kind = ?"
         with self._db.transaction():
-            self._db.execute(query, (self._clock(), pack(item), type(item).__name__))
+            self._db.execute(query, (self._clock(), packed or pack(item), type(item).__name__))
 
     def peek(self, destination: str, limit: int, after_id: int = 0) -> dict[int, Item]:
         """The oldest items, by id."""
@@ -88,6 +88,11 @@ class Outbox:
     def remove(self, ids: Iterable[int]) -> None:
         with self._db.transaction():
             self._db.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id in ids])
+
+    def waited_s(self, destination: str, now_s: float) -> float:
+        """For how long its oldest item has."""
+        query = "SELECT queued_s FROM outbox WHERE destination = ? ORDER BY id LIMIT 1"
+        return max((now_s - each for [each] in self._db.execute(query, (destination,))), default=0.0)
 
     def backlog(self) -> dict[str, int]:
         """How many items wait for each present destination, by its name."""

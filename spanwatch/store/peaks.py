@@ -1,5 +1,6 @@
 """Each accelerometer's peak in every minute, which is never deleted."""
 
+import struct
 from collections import defaultdict
 
 import numpy as np
@@ -12,6 +13,7 @@ from spanwatch.store.database import Database, pack, unpack
 MINUTES = 60  # in one row
 MINUTE_NS = 60 * NS
 PEAK = "<f4"
+NO_PEAKS = np.full(MINUTES, np.nan, PEAK).tobytes()
 Row = dict[str, bytes]  # by sensor, with NaN for a minute without samples
 
 
@@ -31,14 +33,15 @@ class Peaks:
         ).fetchone()
         row, has_grown = unpack(stored[0], Row) if stored else {}, False
         for sensor, level in assessment.levels.items():
-            peaks = np.frombuffer(row.get(sensor) or np.full(MINUTES, np.nan, PEAK).tobytes(), PEAK)
-            if not peaks[minute] >= level.peak_m_s2:
-                peaks, has_grown = peaks.copy(), True
+            packed = row.get(sensor, NO_PEAKS)
+            if not struct.unpack_from("<f", packed, 4 * minute)[0] >= level.peak_m_s2:
+                peaks, has_grown = np.frombuffer(packed, PEAK).copy(), True
                 covered = peaks[first : minute + 1]
                 np.fmax(covered, level.peak_m_s2, out=covered)
                 row[sensor] = peaks.tobytes()
         if has_grown:
-            self._db.execute("REPLACE INTO peaks VALUES (?, ?, ?)", (*key, pack(row)))
+            query = "INSERT INTO peaks VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET peaks = excluded.peaks"
+            self._db.execute(query, (*key, pack(row)))
 
     def between(self, structure_name: str, from_ns: int, to_ns: int) -> dict[str, tuple[Array, Array]]:
         """By sensor, the start of each minute that has samples, and its peak."""

@@ -24,7 +24,7 @@ from spanwatch.monitor.monitor import Monitor, refill_s
 from spanwatch.monitor.state import MonitorState
 from spanwatch.samples import DAY_S, LONGEST_BLOCK_S, NS, Reading
 from spanwatch.store.checkpoints import Checkpoints
-from spanwatch.store.journal import Entry
+from spanwatch.store.pieces import Entry
 from spanwatch.store.store import Latest, Store
 from spanwatch.streams.rewind import Rewind
 from spanwatch.streams.watermarks import Watermarks
@@ -53,8 +53,8 @@ class Pipeline:
     def __init__(self, structure: Structure, store: Store) -> None:
         self._structure, self._store = structure, store
         self._checkpoints = Checkpoints(store.db, structure.name)
-        self._renewal_ns, self._hop_ns = round(structure.renewal_s * NS), round(structure.hop_s * NS)
-        self._closing_ns = CLOSING_HOPS * self._hop_ns
+        self._renewal_ns = round(structure.renewal_s * NS)
+        self._closing_ns = CLOSING_HOPS * round(structure.hop_s * NS)
         self._watermarks, self._rewind = Watermarks(structure), Rewind(structure)
         self._baseline: Baseline | None = None
         self._model: Model | None = None
@@ -160,7 +160,7 @@ class Pipeline:
             return []
         # The monitor is fed once a hop, and again while a hop waits for the samples just beyond its end.
         waits = (self._monitor.due_ns or math.inf) <= self._fed_ns < horizon_ns
-        if self._is_behind or waits or horizon_ns // self._hop_ns > self._fed_ns // self._hop_ns:
+        if self._is_behind or waits or self._structure.hop_edge_ns(horizon_ns) > self._fed_ns:
             verdicts = self._feed(horizon_ns)
         elif self._watermarks.is_drained(now_s) and (self._monitor.due_ns or self._fed_ns < horizon_ns):
             verdicts = self._feed(max(horizon_ns, self._fed_ns) + self._closing_ns)
@@ -285,11 +285,18 @@ class Pipeline:
         return verdicts
 
     def _saving(self, verdicts: list[Assessment]) -> list[Assessment]:
-        due = verdicts and verdicts[-1].time_ns - self._saved_ns >= self._renewal_ns
-        if due and (state := self._monitor.state()):
+        if (
+            verdicts
+            and self._window_of(verdicts[-1].time_ns) > self._window_of(self._saved_ns)
+            and (state := self._monitor.state())
+        ):
             self._unsaved.append(state)
             self._saved_ns = state.time_ns
         return verdicts
+
+    def _window_of(self, time_ns: int) -> int:
+        """Windows are counted from the structure's own offset, so that a fleet saves its states in turn."""
+        return (time_ns - self._structure.hop_end_ns(0)) // self._renewal_ns if time_ns else -(2**63)
 
     def _go_back(self, time_ns: float) -> None:
         """Make the monitor anew from a checkpoint, to be fed again from before this time."""

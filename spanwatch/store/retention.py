@@ -9,7 +9,7 @@ from spanwatch.samples import DAY_S, LONGEST_BLOCK_S, NS
 from spanwatch.store.database import Database
 
 MOST_PAGES = 2**32 - 2  # of any SQLite database
-ROWS = 1000  # at a time: few enough not to hold up the intake
+ROWS = 1000  # numbers, of rows or of readings, at a time: few enough not to hold up the intake
 SAMPLES_SHARE = 0.25  # of the room, which the journal keeps while there is anything else to give up
 
 
@@ -24,8 +24,8 @@ JOURNAL = Rows(
     "journal",
     "received_s",
     keeping=f"""INSERT INTO excerpts SELECT * FROM journal WHERE id <= :last AND EXISTS (
-                    SELECT * FROM periods WHERE structure = journal.structure
-                    AND to_ns > start_ns AND from_ns <= start_ns + {LONGEST_BLOCK_S * NS})""",
+                    SELECT * FROM periods WHERE structure = journal.structure AND to_ns > start_ns
+                    AND from_ns <= coalesce(last_ns, start_ns) + {LONGEST_BLOCK_S * NS})""",
 )
 RESULTS = Rows(
     "results",
@@ -89,7 +89,8 @@ class Space:
 
     def _delete(self, rows: Rows, before_s: float) -> int:
         table, age, condition, keeping = rows
-        oldest = f"SELECT rowid AS n, {age} FROM {table} WHERE {condition} ORDER BY rowid LIMIT {ROWS}"
+        first = f"SELECT rowid FROM {table} WHERE {condition} ORDER BY rowid LIMIT 1"
+        oldest = f"SELECT rowid AS n, {age} FROM {table} WHERE {condition} AND rowid < ({first}) + {ROWS}"
         [last] = self._db.execute(f"SELECT max(n) FROM ({oldest}) WHERE {age} < ?", (before_s,)).fetchone()
         if last is None:
             return 0
@@ -100,6 +101,7 @@ class Space:
 
     def _journal_bytes(self) -> float:
         """An estimate from the oldest rows, since a true count would read them all."""
-        query = f"""SELECT avg(length(samples) + 90) * ((SELECT max(id) FROM journal) - min(id) + 1)
-                    FROM (SELECT id, samples FROM journal ORDER BY id LIMIT {ROWS})"""
+        query = f"""SELECT total(bytes) / (max(id) - min(id) + 1)
+                           * ((SELECT max(id) FROM journal) - min(id) + 1)
+                    FROM (SELECT id, length(samples) + 90 AS bytes FROM journal ORDER BY id LIMIT {ROWS})"""
         return self._db.execute(query).fetchone()[0] or 0

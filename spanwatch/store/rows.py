@@ -9,8 +9,8 @@ import msgspec
 
 from spanwatch.alerts.alert import Alert, Step
 from spanwatch.monitor.assessment import Assessment
+from spanwatch.store import pieces
 from spanwatch.store.database import is_corruption, unpack
-from spanwatch.store.journal import require_sound
 from spanwatch.store.outbox import KINDS
 from spanwatch.store.windows import KeptWindow
 
@@ -32,7 +32,8 @@ def is_sound(table: str, row: Row, typed: bool = True) -> bool:
     try:
         match table:
             case "journal" | "excerpts":
-                require_sound(row["samples"], row.get("quantity", "acceleration"))
+                columns: Row = {"quantity": "acceleration"} | row  # format 1 had no quantity
+                pieces.Row(**{name: columns.get(name) for name in pieces.Row._fields}).entries()  # type: ignore[arg-type]
             case "results" | "hourly_results" | "latest":
                 read("assessment", Assessment)
             case "windows":

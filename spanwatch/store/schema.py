@@ -10,7 +10,7 @@ from spanwatch.errors import InputError
 from spanwatch.finding import Cause
 from spanwatch.store.database import Database, daemon_lock, pack, unpack
 
-FORMAT = 4
+FORMAT = 5
 # Format 1 told these causes from others of their kind by the subject.
 CAUSES_IN_1 = {
     ("event", "strong motion"): Cause.STRONG_MOTION,
@@ -32,7 +32,7 @@ def prepare(db: Database) -> bool:
             f"{db.path} has format {version}, and this Spanwatch reads {FORMAT}; upgrade Spanwatch"
         )
     if version == 0:
-        db.execute("PRAGMA page_size = 1024")  # each commit writes whole pages, and most commits are small
+        db.execute("PRAGMA page_size = 512")  # each commit writes whole pages, and most commits are small
         db.execute("PRAGMA journal_mode = WAL")
         with db.transaction():
             _create(db)
@@ -42,7 +42,9 @@ def prepare(db: Database) -> bool:
                 with daemon_lock(db.path.parent):  # an older daemon could not go on
                     if version < 3:
                         db.execute("DROP TABLE IF EXISTS checkpoints")
-                    (_from_format_1 if version == 1 else _create)(db)  # later formats only lack tables
+                    (_from_format_1 if version == 1 else _create)(db)  # it adds the missing tables
+                    for table in ("journal", "excerpts"):  # single readings stay valid rows
+                        db.execute(f"ALTER TABLE {table} ADD COLUMN last_ns INTEGER")
     return version == 0
 
 

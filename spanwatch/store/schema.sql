@@ -1,10 +1,11 @@
--- Format 4. Times ending in _ns are the samples' own. Those ending in _s are the store's, which count only
+-- Format 5. Times ending in _ns are the samples' own. Those ending in _s are the store's, which count only
 -- the time for which a daemon has run; in `latest` alone it is this machine's clock.
 
 CREATE TABLE IF NOT EXISTS identity (client_id TEXT NOT NULL);
 INSERT INTO identity SELECT 'spanwatch' || hex(randomblob(7)) WHERE NOT EXISTS (SELECT * FROM identity);
 
 -- Readings in order of arrival. `samples` is little-endian float32; a slow quantity has one, and no rate.
+-- A row that has `last_ns` is a compressed piece of several readings, which pieces.py describes.
 CREATE TABLE IF NOT EXISTS journal (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     received_s REAL NOT NULL,
@@ -13,7 +14,8 @@ CREATE TABLE IF NOT EXISTS journal (
     start_ns INTEGER NOT NULL,
     fs REAL,
     samples BLOB NOT NULL,
-    quantity TEXT NOT NULL
+    quantity TEXT NOT NULL,
+    last_ns INTEGER
 );
 CREATE INDEX IF NOT EXISTS journal_by_time ON journal (structure, start_ns);
 
@@ -36,7 +38,8 @@ CREATE TABLE IF NOT EXISTS excerpts (
     start_ns INTEGER NOT NULL,
     fs REAL,
     samples BLOB NOT NULL,
-    quantity TEXT NOT NULL
+    quantity TEXT NOT NULL,
+    last_ns INTEGER
 );
 CREATE INDEX IF NOT EXISTS excerpts_by_time ON excerpts (structure, start_ns);
 
@@ -116,4 +119,4 @@ CREATE TABLE IF NOT EXISTS outbox (
 );
 CREATE INDEX IF NOT EXISTS outbox_by_destination ON outbox (destination, id);
 
-PRAGMA user_version = 4;
+PRAGMA user_version = 5;

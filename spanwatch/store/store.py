@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import msgspec
+
 from spanwatch.alerts.alert import Notice
 from spanwatch.alerts.policy import Observation
 from spanwatch.alerts.wording import alert_numbers
@@ -16,7 +18,7 @@ from spanwatch.finding import CHANGES, Cause, Finding
 from spanwatch.monitor.assessment import Assessment
 from spanwatch.samples import LONGEST_BLOCK_S, NS, Stream
 from spanwatch.store import schema, spare
-from spanwatch.store.database import FILE_NAME, Database, corruption, is_daemon_running, pack, unpack
+from spanwatch.store.database import FILE_NAME, Database, corruption, is_daemon_running, squeeze, unpack
 from spanwatch.store.journal import Journal
 from spanwatch.store.ledger import Ledger
 from spanwatch.store.outbox import Address, Outbox
@@ -77,6 +79,7 @@ class Store:
         self.windows, self.peaks = Windows(self.db), Peaks(self.db)
         self.outbox = Outbox(self.db, clock)
         self.alerts = Ledger(self.db, self.outbox)
+        self._last_packed: tuple[Assessment | None, bytes] = None, b""
         try:
             if not create and not self.db.pragma("user_version"):
                 raise corruption("the database is empty")
@@ -151,7 +154,7 @@ class Store:
         with self.transaction():
             for assessment in assessments:
                 self.peaks.keep(structure, assessment)
-                self.outbox.put(assessment)
+                self.outbox.put(assessment, self._packed(assessment))
                 # An early assessment is no verdict, and its lack of a finding must clear no alert.
                 if assessment.findings or not assessment.is_early:
                     notices += self._record_verdict(structure, assessment)
@@ -165,8 +168,10 @@ class Store:
                 and before.assessment.time_ns > last.time_ns
             ):
                 last, recorded_s = before.assessment, before.recorded_s
-            latest = (structure.name, journal_id, stream_ns, recorded_s, pack(last))
-            self.db.execute("REPLACE INTO latest VALUES (?, ?, ?, ?, ?)", latest)
+            latest = (structure.name, journal_id, stream_ns, recorded_s, self._packed(last))
+            query = """INSERT INTO latest VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
+                       SET journal_id = ?2, stream_ns = ?3, recorded_s = ?4, assessment = ?5"""
+            self.db.execute(query, latest)  # in place, so that fewer pages are written
         return notices
 
     def forget_verdicts(self, structure_name: str, after_ns: int) -> None:
@@ -180,6 +185,13 @@ class Store:
         query = "SELECT journal_id, stream_ns, recorded_s, assessment FROM latest WHERE structure = ?"
         row = self.db.execute(query, (structure_name,)).fetchone()
         return Latest(row[0], row[1], row[2], unpack(row[3], Assessment)) if row else None
+
+    def versions(self) -> dict[str, object]:
+        """For each structure, something that changes with its verdict and with its alerts."""
+        query = """SELECT json_group_object(structure, json_array(recorded_s, journal_id, (
+                       SELECT sum(history.id) FROM alerts JOIN history ON alert_id = alerts.id
+                       WHERE alerts.structure = latest.structure AND closed_ns IS NULL))) FROM latest"""
+        return unpack(self.db.execute(query).fetchone()[0], dict, msgspec.json.decode)
 
     def structure_names(self) -> set[str]:
         """Of all that have had a verdict."""
@@ -219,7 +231,7 @@ class Store:
 
     def _record_verdict(self, structure: Structure, verdict: Assessment) -> list[Notice]:
         name, time_ns, notices = structure.name, verdict.time_ns, []
-        row = name, time_ns, verdict.state, self.clock(), pack(verdict)
+        row = name, time_ns, verdict.state, self.clock(), self._packed(verdict)
         self.db.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?)", row)
         self.windows.keep(structure, verdict)
         for alert, action, news in self.alerts.review(Observation.of(structure, verdict), verdict):
@@ -243,6 +255,12 @@ class Store:
         if any(finding.kind == "event" for finding in verdict.findings):
             self._keep_samples(name, time_ns, structure.window_s, None)
         return notices
+
+    def _packed(self, assessment: Assessment) -> bytes:
+        """A verdict goes to three tables in turn, and is packed only for the first."""
+        if self._last_packed[0] is not assessment:
+            self._last_packed = assessment, squeeze(assessment)
+        return self._last_packed[1]
 
     def _keep_samples(self, structure_name: str, time_ns: int, around_s: float, alert_id: int | None) -> None:
         row = (structure_name, time_ns - round(around_s * NS), time_ns + round(around_s * NS), alert_id)

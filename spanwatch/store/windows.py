@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from spanwatch.config import Sensor, Structure
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.samples import NS, Array
+from spanwatch.samples import Array
 from spanwatch.store.database import Database, pack, unpack
 
 BATCH = 1000
@@ -42,7 +42,7 @@ class Windows:
 
     def keep(self, structure: Structure, verdict: Assessment) -> None:
         """If it is the one verdict in a window's length that shares no samples with the last kept."""
-        hop = round(verdict.time_ns / NS / structure.hop_s)
+        hop = structure.last_hop(verdict.time_ns)
         whole = structure.report_every_s or 2 * verdict.window_s >= structure.window_s
         if verdict.modes and whole and hop % structure.window_hops == 0:
             modes = np.array([(mode.frequency_hz, *mode.shape) for mode in verdict.modes.values()], "<f4")

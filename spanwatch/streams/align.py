@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from fractions import Fraction
 
 import numpy as np
 
@@ -17,7 +16,7 @@ MEMORY_S = 15.0  # of past timestamps, which tell a sensor's offset from its jit
 
 
 class Aligner:
-    """Hop k ends k hops after 1970. Positions below count samples of that grid.
+    """Positions below count samples since 1970, and the structure says where its hops end.
 
     Each sensor's blocks must come in order, and the sensors within `lateness_s` of one another.
     """
@@ -26,7 +25,7 @@ class Aligner:
         """Given `offsets`, it corrects the clocks, and keeps them up to date from `learn_from_ns` on."""
         self.dropped: Counter[str] = Counter()  # blocks, by cause
         self._fs, self._hop = structure.sample_rate_hz, structure.hop_samples
-        self._sample_ns = (NS / Fraction(str(self._fs))).as_integer_ratio()
+        self._structure, self._offset = structure, structure.hop_offset
         self._lateness_ns = round(structure.lateness_s * NS)
         self._timelines = {sensor: Timeline() for sensor in structure.accelerometer_ids}
         self._on_deck = len(structure.deck_ids)
@@ -37,7 +36,7 @@ class Aligner:
     @property
     def due_ns(self) -> int | None:
         """The end of the next hop, if it has any samples yet."""
-        return None if self._next is None else self._time_ns(self._next + self._hop)
+        return None if self._next is None else self._structure.hop_end_ns(self._number(self._next) + 1)
 
     def feed(self, block: Reading) -> list[Hop]:
         """A slow reading only says that time has passed. The hops that it ends come before it."""
@@ -52,8 +51,9 @@ class Aligner:
             step = 1.0 if abs(step - 1) < 1e-6 else step
             resolution = block.resolution_ns / NS * self._fs
             packet = Packet(start, start + len(block.values) * step, step, block.values, resolution)
-            self._add(self._timelines[block.sensor], packet)
-            return self.advance(block.start_ns - self._lateness_ns)
+            self._add(timeline := self._timelines[block.sensor], packet)
+            complete = (block.start_ns - self._lateness_ns) / NS * self._fs
+            return self._emit(complete) if self._may_end_something(max(timeline.end, complete)) else []
         return []
 
     def advance(self, complete_ns: int) -> list[Hop]:
@@ -73,26 +73,32 @@ class Aligner:
         if packet.end > self._cursor + 0.5 and (self._next is None or packet.start < self._next):
             self._next = self._hop_at(packet.start)
 
-    def _time_ns(self, position: int) -> int:
-        """Exact, as a product of floats would not be."""
-        ns, per = self._sample_ns
-        return (2 * position * ns + per) // (2 * per)
+    def _number(self, position: int) -> int:
+        """Of the last hop that has ended there."""
+        return (position - self._offset) // self._hop
 
     def _hop_at(self, position: float) -> int:
-        return round(max(position, self._cursor)) // self._hop * self._hop
+        return self._number(round(max(position, self._cursor))) * self._hop + self._offset
 
-    def _delays(self, positions: Array | int) -> Array | None:
+    def _delays(self, start: int, end: int) -> Array | None:
         """A cable does not move in phase with the deck, so its sensor's clock is taken as it is."""
-        delays = self._clocks.delays(positions) if self._clocks else None
+        is_correcting = self._clocks and self._clocks.is_correcting
+        delays = self._clocks.delays(np.arange(start, end)) if self._clocks and is_correcting else None
         if delays is None or len(delays) == len(self._timelines):
             return delays
         return np.pad(delays, ((0, len(self._timelines) - len(delays)), (0, 0)))
 
+    def _may_end_something(self, heard: float) -> bool:
+        """A quick test that spares most blocks the full one. One sensor has been `heard` up to there."""
+        return self._next is not None and (
+            heard > self._next + self._hop - 0.5 or bool(self._clocks and self._clocks.is_correcting)
+        )
+
     def _is_ready(self, end: int, complete: float) -> bool:
-        delays = self._delays(end)
+        delays = self._delays(end, end + 1)
         if delays is None:
             lines = self._timelines.values()
-            heard = all(max(line.end, complete) > end - 0.5 for line in lines)
+            heard = max(min([line.end for line in lines]), complete) > end - 0.5
             return heard and all(line.is_ready(end, complete, False) for line in lines)
         pairs = zip(self._timelines.values(), delays[:, 0].tolist(), strict=True)
         return all(line.is_ready(end + delay, complete, True) for line, delay in pairs)
@@ -101,17 +107,17 @@ class Aligner:
         hops = []
         lines = self._timelines.values()
         while self._next is not None and self._is_ready(self._next + self._hop, complete):
-            start, end = self._next, self._next + self._hop
-            delays = self._delays(np.arange(start, end))
+            start, end, number = self._next, self._next + self._hop, self._number(self._next) + 1
+            delays = self._delays(start, end)
             values = np.array(
                 [line.read(start, end, None if delays is None else delays[i]) for i, line in enumerate(lines)]
             ).T
             if not np.isnan(values).all():
-                wrong = bool(self._clocks and self._clocks.push(end, values[:, : self._on_deck]))
+                wrong = bool(self._clocks and self._clocks.push(number, end, values[:, : self._on_deck]))
                 hops.append(
                     Hop(
-                        end // self._hop,
-                        self._time_ns(end),
+                        number,
+                        self._structure.hop_end_ns(number),
                         values,
                         wrong,
                         None if delays is None else delays[:, -1] / self._fs,
@@ -138,6 +144,9 @@ class BurstAligner(Aligner):
     @property
     def due_ns(self) -> int | None:
         return min(filter(None, (super().due_ns, self._bursts.due_ns)), default=None)
+
+    def _may_end_something(self, heard: float) -> bool:
+        return True
 
     def _emit(self, complete: float) -> list[Hop]:
         hops = [hop for hop in super()._emit(complete) if hop.end_ns > self._after_ns]

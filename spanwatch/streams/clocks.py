@@ -33,6 +33,10 @@ class Synchroniser:
         self._end = 0
         self._centre: tuple[float, Array] | None = self._fitted_centre()
 
+    @property
+    def is_correcting(self) -> bool:
+        return self._centre is not None
+
     def delays(self, times: Array | float) -> Array | None:
         """Sensors × times, or None where no correction is needed."""
         if self._centre is None:
@@ -42,13 +46,13 @@ class Synchroniser:
         drifted += delays[:, None]
         return drifted
 
-    def push(self, end: int, values: Array) -> bool:
+    def push(self, number: int, end: int, values: Array) -> bool:
         """Take a hop that was read with `delays`. Returns whether those have just proved wrong."""
         if end - len(values) != self._end:
             self._held = []
         self._held.append(values)
         self._end, hops = end, -(-FRAMES * self._frame // len(values))
-        if end // len(values) % hops or 2 * len(self._held) < hops:  # fixed times outlast a restart
+        if number % hops or 2 * len(self._held) < hops:  # fixed times outlast a restart
             return False
         patient = len(self._held) <= (PATIENCE - 0.5) * hops
         if patient and 2 * len(self._held) >= 3 * hops:

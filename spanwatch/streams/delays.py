@@ -6,6 +6,7 @@ Carter, 1976) on twice that phase, so no sign matters: it needs no baseline, and
 gain or polarity moves it.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -62,32 +63,47 @@ def _phasors(values: Array, frame: int) -> tuple[Array, Array, Array]:
 
     With it come the references, and each sensor's coherence with them under the same weights.
     """
-    frames = sliding_window_view(values.T, frame, axis=1)[:, :: frame // 2]
-    whole = np.isfinite(frames).all(axis=-1, keepdims=True)
-    frames = np.where(whole, frames - frames.mean(axis=-1, keepdims=True), 0)
-    lines: Array = fft.rfft(frames * np.hanning(frame).astype(np.float32))
-    power: Array = np.square(np.abs(lines))
-    evened: Array = 1 / np.sqrt(power.sum(axis=(0, 2)) + 1e-30)  # so that no one vehicle rules
-    lines, power, whole = lines * evened[:, None], power * np.square(evened)[:, None], whole[..., 0]
+    frames = sliding_window_view(np.ascontiguousarray(values.T), frame, axis=1)[:, :: frame // 2]
+    means = frames.mean(axis=-1, keepdims=True)
+    whole, frames = np.isfinite(means[..., 0]), (frames - means) * _taper(frame)
+    frames[~whole] = 0
+    lines: Array = fft.rfft(frames)
+    power: Array = _squared(lines)
+    evened: Array = 1 / (power.sum(axis=(0, 2))[:, None] + 1e-30)  # so that no one vehicle rules
+    power *= evened
     references = np.argsort(-power.sum(axis=(1, 2)))[:REFERENCES]
-    cross: Array = np.einsum("itf,jtf->ijf", lines, lines[references].conj()).astype(complex)
-    size: Array = np.abs(cross) + 1e-30
+    spectra = [(lines * (line.conj() * evened)).sum(axis=1) for line in lines[references]]
+    cross: Array = np.stack(spectra, axis=1, dtype=complex)
+    square: Array = _squared(cross) + 1e-60
     # Each pair is compared over the frames that both have, or sensors that came back together would be
     # tied only to each other.
     autos: Array = (whole[references] @ power) * (whole @ power[references]).transpose(1, 0, 2)
     shared = whole.astype(int) @ whole[references].T >= FEWEST_FRAMES
-    coherence: Array = shared[..., None] * np.square(size) / (autos + 1e-30)
-    weights: Array = coherence**8 * np.sqrt(size)  # which leaves the resonances
+    coherence: Array = shared[..., None] * square / (autos + 1e-30)
+    weights: Array = np.square(np.square(np.square(coherence))) * np.sqrt(
+        np.sqrt(square)
+    )  # which leaves the resonances
     weights[references, np.arange(len(references))] = 0
     total: Array = weights.sum(axis=(1, 2), keepdims=True)
-    weights = np.where(total > 1e-100, weights / (total + 1e-300), 0)
-    return weights * np.square(cross / size), references, (weights * coherence).sum(axis=(1, 2))
+    weights *= (total > 1e-100) / (total + 1e-300)
+    return weights / square * np.square(cross), references, (weights * coherence).sum(axis=(1, 2))
+
+
+def _squared(values: Array) -> Array:
+    """The squares of complex numbers' sizes."""
+    squares: Array = np.square(values.real) + np.square(values.imag)
+    return squares
+
+
+@cache
+def _taper(frame: int) -> Array:
+    return np.hanning(frame).astype(np.float32)
 
 
 def _best_delay(spectrum: Array, frame: int) -> tuple[float, float]:
     """The delay in samples that makes the phasors agree best, and how well they then do."""
     size = frame * FINE
-    fit: Array = fft.ifft(spectrum, size, norm="forward").real
+    fit: Array = (fft.irfft(spectrum, size, norm="forward") + spectrum[0].real) / 2  # the real part
     best = int(fit.argmax())
     below, peak, above = fit[best - 1], fit[best], fit[(best + 1) % size]
     place = (best + size // 2) % size - size // 2 + (above - below) / (4 * peak - 2 * (above + below) + 1e-30)

@@ -1,8 +1,8 @@
 """One sensor's packets, read out on the structure's grid. Positions count grid samples since 1970."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from collections.abc import Iterator
+from functools import lru_cache, reduce
 from itertools import takewhile
 from statistics import linear_regression
 from typing import NamedTuple
@@ -17,6 +17,7 @@ PHASES = 1024  # fractions of a sample for which the sinc is tabulated
 FEWEST_STAMPS = 6  # that tell a clock's drift from its jitter
 EXACT = 0.002  # samples; timestamps that agree this well are taken at their word
 JITTER = 0.1  # samples; a smaller offset from the grid is otherwise put down to the timestamps
+SAME_RATE = 1e-3  # the part by which the rates that one sensor states may differ
 COARSE = 5.0  # samples; stamps that are any coarser cannot show a clock's drift, and are only checked
 
 
@@ -37,17 +38,31 @@ def _sinc_table(stretch: float) -> Array:
     return np.asarray(taps / taps.sum(axis=1, keepdims=True))
 
 
-@dataclass
 class _Run:
     """Packets of one rate, numbered on the sensor's own count of samples."""
 
-    step: float
-    packets: list[Packet]
-    indices: list[int]  # of each packet's first value
+    def __init__(self, packets: list[Packet], indices: list[int]) -> None:
+        self.step, self.packets = packets[0].step, packets
+        self.indices = [index - indices[0] for index in indices]  # of each packet's first value
+        self._clock: tuple[float, float] | None = None
 
-    @cached_property
+    def append(self, packet: Packet) -> None:
+        self.indices.append(self.indices[-1] + _samples_between(self.packets[-1], packet))
+        self.packets.append(packet)
+        self._clock = None
+
+    def after(self, position: float) -> _Run | None:
+        """From its first packet that reaches beyond a position."""
+        first = next((i for i, packet in enumerate(self.packets) if packet.end > position), None)
+        return None if first is None else _Run(self.packets[first:], self.indices[first:])
+
+    @property
     def clock(self) -> tuple[float, float]:
         """Where sample 0 lies, and the true step: the grid's, unless the timestamps show otherwise."""
+        self._clock = self._clock or self._fitted_clock()
+        return self._clock
+
+    def _fitted_clock(self) -> tuple[float, float]:
         first, count = self.packets[0].start, len(self.packets)
         offsets = [p.start - first - i * self.step for p, i in zip(self.packets, self.indices, strict=True)]
         mean = sum(offsets) / count
@@ -83,9 +98,9 @@ class _Run:
     def _samples(self, first: int, stop: int) -> Array:
         samples = np.full(stop - first, np.nan, np.float32)
         for packet, index in zip(self.packets, self.indices, strict=True):
-            low, high = max(first, index), min(stop, index + len(packet.values))
-            if low < high:
-                samples[low - first : high - first] = packet.values[low - index : high - index]
+            if index < stop and (high := index + len(packet.values)) > first:
+                skipped = max(first - index, 0)
+                samples[index + skipped - first : high - first] = packet.values[skipped : stop - index]
         return samples
 
 
@@ -94,9 +109,8 @@ class Timeline:
 
     def __init__(self) -> None:
         self.end = -math.inf  # of the newest packet ever added
-        self._packets: list[Packet] = []
         self._resolution = math.inf  # that the last packet's stamp seemed to have
-        self._runs: list[_Run] | None = None
+        self._runs: list[_Run] = []
 
     def add(self, packet: Packet) -> bool:
         """Keep the packet, unless it only repeats what is held."""
@@ -106,54 +120,47 @@ class Timeline:
             packet = packet._replace(resolution=resolution)
         slack = packet.step / 2
         if packet.resolution > slack:  # its stamp cannot tell a repeat from a neighbour, but its values can
-            nearby = takewhile(
-                lambda held: held.end > packet.start - packet.resolution, reversed(self._packets)
-            )
+            nearby = takewhile(lambda held: held.end > packet.start - packet.resolution, self._newest_first())
             if any(np.array_equal(held.values, packet.values) and np.ptp(held.values) for held in nearby):
                 return False
         elif packet.end < self.end + slack:
             return False
         if packet.resolution > COARSE and abs(packet.start - self.end) < packet.resolution:
             packet = packet._replace(start=self.end, end=self.end + packet.end - packet.start)
-        self._packets.append(packet)
-        self.end, self._runs = max(self.end, packet.end), None
+        if self._runs and abs(packet.step / self._runs[-1].step - 1) <= SAME_RATE:
+            self._runs[-1].append(packet)
+        else:
+            self._runs.append(_Run([packet], [0]))
+        self.end = max(self.end, packet.end)
         return True
 
     def forget(self, before: float) -> None:
-        self._packets = [packet for packet in self._packets if packet.end > before]
-        self._runs = None
+        self._runs = [rest for run in self._runs if (rest := run.after(before))]
 
     def first_after(self, position: float) -> float:
         """Where the first packet that reaches beyond `position` starts."""
-        return next((packet.start for packet in self._packets if packet.end > position + 0.5), math.inf)
+        if self.end <= position + 0.5:
+            return math.inf
+        return next((p.start for run in self._runs for p in run.packets if p.end > position + 0.5), math.inf)
 
     def is_ready(self, end: float, complete: float, delayed: bool) -> bool:
         """Whether it can be read up to `end`, given that no more packets will start before `complete`."""
         if self.end <= end - 0.5:
             return complete > end - 0.5
-        reach = LOBES * max(self._packets[-1].step if self._packets else 1, 1) + 1
+        reach = LOBES * max(self._runs[-1].step if self._runs else 1, 1) + 1
         if max(self.end, complete) >= end + reach:
             return True
-        return not delayed and all(run.on_grid for run in self._chained())
+        return not delayed and all(run.on_grid for run in self._runs)
 
     def read(self, start: int, end: int, delays: Array | None = None) -> Array:
         """The grid's samples from `start` up to `end`, each from so much later; NaN where missing."""
-        parts = [run.read(start, end, delays) for run in self._chained()]
+        parts = [run.read(start, end, delays) for run in self._runs]
         if not parts:
             return np.full(end - start, np.nan, np.float32)
         return reduce(lambda first, second: np.where(np.isnan(first), second, first), parts)
 
-    def _chained(self) -> list[_Run]:
-        if self._runs is None:
-            self._runs = []
-            for packet in self._packets:
-                run = self._runs[-1] if self._runs else None
-                if run is None or abs(packet.step / run.step - 1) > 1e-3:
-                    self._runs.append(_Run(packet.step, [packet], [0]))
-                else:
-                    run.indices.append(run.indices[-1] + _samples_between(run.packets[-1], packet))
-                    run.packets.append(packet)
-        return self._runs
+    def _newest_first(self) -> Iterator[Packet]:
+        return (packet for run in reversed(self._runs) for packet in reversed(run.packets))
 
 
 def _samples_between(before: Packet, after: Packet) -> int:

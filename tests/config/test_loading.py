@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -97,3 +98,12 @@ def test_a_secret_comes_from_its_file_before_its_variable(tmp_path, monkeypatch)
 
 def test_the_config_at_the_root_is_the_one_that_init_writes():
     assert (Path(__file__).parents[2] / "config.toml").read_text() == EXAMPLE
+
+
+@pytest.mark.parametrize("count", [100, 500])
+def test_a_large_fleets_hops_are_spread_in_time(tmp_path, count):
+    table = '[[structures]]\nname = "b{}"\nsample_rate_hz = 100\nsensors = [{{ id = "A", x_m = 1 }}]\n'
+    (path := tmp_path / "config.toml").write_text("".join(map(table.format, range(count))))
+    seconds = Counter(each.hop_edge_ns(10**18) // 10**9 for each in load_config(path).structures)
+    assert len(seconds) == (1 if count == 100 else 5)
+    assert max(seconds.values()) <= 125

@@ -31,9 +31,13 @@ STRUCTURE = Structure("bridge", 100, (Sensor("A", 0),))
 @pytest.fixture
 def keep_house(store, tmp_path):
     store.route([Address("pager", "pager", [Notice])])
-    store.journal.append(("bridge", Block("A", t * NS, 100, np.zeros(100))) for t in range(20_000))
+    rng = np.random.default_rng(0)  # noise takes its room, however it is compressed
+    store.journal.append(("bridge", Block("A", t * NS, 100, rng.normal(size=100))) for t in range(20_000))
     store.record(
-        STRUCTURE, [Assessment("bridge", t * NS, "healthy", "x" * 999) for t in range(3000)], 0, None
+        STRUCTURE,
+        [Assessment("bridge", t * NS, "healthy", rng.bytes(800).hex()) for t in range(3000)],
+        0,
+        None,
     )
     disk = Disk(tmp_path)
 

@@ -8,10 +8,16 @@ from threading import Event
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
+from paho.mqtt.enums import MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.publish import multiple, single
 
 from spanwatch.config import Config, Mqtt, Sensor, Source, Structure
 from spanwatch.daemon.intake import Intake
+from spanwatch.daemon.subscriber import Subscriber
+from spanwatch.formats.payloads import encode
 from spanwatch.outputs.health import Health
 from spanwatch.outputs.metrics import Metrics
 from spanwatch.samples import NS, Block, Scalar
@@ -25,8 +31,12 @@ GOOD = b'{"t": 1, "fs": 100, "values": [1, 2]}'
 
 
 @contextmanager
-def listening(folder, url, version="5", metrics=None, structure=STRUCTURE):
-    config, stop, health = Config((structure,), mqtt=Mqtt(url, version)), Event(), Health([], Disk(folder))
+def listening(folder, url, version="5", metrics=None, structure=STRUCTURE, others=()):
+    config, stop, health = (
+        Config((structure, *others), mqtt=Mqtt(url, version)),
+        Event(),
+        Health([], Disk(folder)),
+    )
     with Store(folder) as store, ThreadPoolExecutor() as pool:
         intake = Intake(config, store, metrics or Metrics(), health, Event())
         running = pool.submit(intake.run, stop)
@@ -153,3 +163,41 @@ def test_tls_the_client_certificate_and_the_password_are_checked(
             publish(url, STRUCTURE, [reading], None)
             eventually(store.journal.last_id)
     assert "hunter" not in caplog.text
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_messages_of_any_size_and_with_properties_pass_a_brokers_window(tmp_path, store, mosquitto, version):
+    """Under 3.1.1 the broker sends 20 at a time, and no hop is complete, since sensor B is silent."""
+    properties = Properties(PacketTypes.PUBLISH)
+    properties.UserProperty = ("note", "x" * 200)
+    sizes = [1, 20, 9000, *range(1, 300)]
+    blocks = [Block("A", i * 100 * NS, 100, np.arange(size, dtype="f4")) for i, size in enumerate(sizes)]
+    messages = [(*encode("bridge", block), i % 7 > 0, False, properties) for i, block in enumerate(blocks)]
+    with listening(tmp_path, mosquitto.url, version) as (health, _):
+        eventually(health.subscribed.is_set)
+        multiple(messages, "127.0.0.1", mosquitto.port, protocol=MQTTProtocolVersion.MQTTv5)
+        eventually(lambda: store.journal.last_id() == len(blocks))
+    stored = store.journal.between("bridge", 0, 10**15)
+    assert [block.values.tolist() for block in stored] == [block.values.tolist() for block in blocks]
+
+
+def test_a_message_is_not_acknowledged_while_it_or_an_older_one_is_held(
+    tmp_path, store, mosquitto, monkeypatch
+):
+    acknowledged, second = [], Structure("second", 100, (Sensor("A", 0),))
+    monkeypatch.setattr(Subscriber, "acknowledge", lambda _, ids: acknowledged.extend(ids))
+    for name in ("LONGEST_S", "QUIET_S"):
+        monkeypatch.setattr(f"spanwatch.daemon.holding.{name}", 600)
+    whole_hop = encode("second", Block("A", 0, 100, np.zeros(500)))
+    with listening(
+        tmp_path, mosquitto.url, structure=replace(STRUCTURE, lateness_s=2400), others=(second,)
+    ) as (health, _):
+        eventually(health.subscribed.is_set)
+        multiple(
+            [(*whole_hop, 1), ("spanwatch/bridge/A/accel", GOOD, 1), (*whole_hop, 1)],
+            "127.0.0.1",
+            mosquitto.port,
+        )
+        eventually(lambda: store.journal.last_id() == 2 and acknowledged)
+        assert acknowledged == [1]
+    assert (store.journal.last_id(), acknowledged) == (3, [1, 2, 3])

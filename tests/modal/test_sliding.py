@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from scipy import signal
@@ -46,6 +48,8 @@ def test_fft_correlations_equal_the_direct_sums(seed):
     ]
     sums = correlation.correlate(frames, frames, weights, band, 2).sum(axis=0)
     np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=1e-3)
+    sums = sum(correlation.correlate_directly(frames[:, i].copy(), weighted[:, i], band) for i in range(4))
+    np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=1e-3)
 
 
 @pytest.mark.parametrize("references", [3, 2])
@@ -58,18 +62,40 @@ def test_even_correlations_equal_the_direct_sums(references):
     np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=0.05)
 
 
-def test_a_subspace_carried_over_gives_a_changed_systems_exact_poles_or_is_refused():
-    def realisation(hz, earlier=None):
+def test_a_newton_step_gives_a_changed_systems_poles_and_shapes():
+    def correlations(hz, shapes):
         decays = np.exp(2 * np.pi * np.outer(np.arange(band.lags + 1) / 100, np.array(hz) * (1j - 0.01))).real
-        sums = np.einsum("lm,mc,mr->clr", decays, shapes, shapes)
-        return Realisation(np.array([sums] * 4), np.eye(3), band, "era", earlier=earlier)
+        return np.einsum("lm,mc,mr->clr", decays, shapes, shapes)
 
     band, shapes = Band(0, 100, 3, rows=10), np.array([[1, 2, 1], [1, 0, -1]])
-    held = realisation([9, 20]).subspace.leading(4)
-    for hz, carried in (([8.99, 20.02], True), ([7, 23], False)):
-        moved = realisation(hz, held)
-        assert (moved.subspace.right is held.right) == carried
-        assert sorted(moved.poles(4).s.imag / (2 * np.pi))[2:] == pytest.approx(hz, rel=1e-5)
+    realisation = Realisation(np.array([correlations([9, 20], shapes)] * 4), np.eye(3), band, "era")
+    poles = realisation.poles(4)
+    chosen = sorted(np.flatnonzero(poles.oscillating), key=poles.frequency_hz.take)
+    held = realisation.linearised(poles, np.array(chosen))
+    bent = shapes + np.array([[0.01, 0, -0.005], [0, 0.01, 0]])
+    s, moves, _ = held.step(4 * correlations([8.99, 20.02], bent))
+    assert (held.s + s).imag / (2 * np.pi) == pytest.approx([8.99, 20.02], abs=1e-4)
+    moved = held.shapes + moves
+    assert moved / moved[:, :1] == pytest.approx(bent / bent[:, :1], abs=3e-4)
+
+
+def test_modes_that_are_moved_on_agree_with_those_found_afresh():
+    sliding, updates = window_for(THREE_SPAN, 320), 0
+    hops = THREE_SPAN.ambient(340 * 500, 100, 3).reshape(340, 500, -1).astype(np.float32)
+    for number, hop in enumerate(hops):
+        sliding.push(number, hop)
+        if number >= 320 and (observed := sliding.identify()).is_update:
+            updates, afresh = updates + 1, deepcopy(sliding)
+            afresh.rewire(1.5 * np.eye(5))  # which drops the model that it holds
+            for mode, exact in zip(
+                observed.described().values(), afresh.identify().described().values(), strict=True
+            ):
+                assert abs(mode.frequency_hz - exact.frequency_hz) < exact.frequency_sd_hz / 5
+                assert (
+                    np.linalg.norm(np.abs(mode.shape) - np.abs(exact.shape))
+                    < np.linalg.norm(exact.shape_sd) / 5
+                )
+    assert updates >= 14
 
 
 def test_decimation_in_hops_equals_a_plain_filter():

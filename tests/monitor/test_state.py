@@ -2,9 +2,11 @@ import pytest
 from msgspec.structs import replace
 
 from spanwatch import archive
+from spanwatch.commissioning.learning import learn_baseline
 from spanwatch.finding import Cause
 from spanwatch.models.device import chosen_gpu
 from spanwatch.monitor.monitor import Monitor, assess, refill_s
+from spanwatch.monitor.standing import Standing
 from spanwatch.monitor.state import MonitorState
 from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
@@ -18,11 +20,11 @@ EVENTS = [Damage(500, 10.5, 11, 0.3), Impact(700, 9, 100_000), SensorFault(900, 
 STREAM = Bridge(STRUCTURE, "dense", weather=Weather(0), events=EVENTS).stream(1200, start_ns=START_NS)
 
 
-def restored(monitor, commissioning, readings):
+def restored(monitor, commissioning, readings, structure=STRUCTURE):
     state = archive.decode(archive.encode(monitor.state()), MonitorState, "the state")
-    monitor = Monitor(STRUCTURE, *commissioning, state)
+    monitor = Monitor(structure, *commissioning, state)
     for reading in readings:
-        if reading.time_ns >= state.time_ns - refill_s(STRUCTURE) * NS:
+        if reading.time_ns >= state.time_ns - refill_s(structure) * NS:
             assert not monitor.feed(reading)
     return monitor
 
@@ -78,3 +80,28 @@ def test_torch_gives_the_verdicts_that_numpy_does():
     )
     assert list(map(gist, by_torch)) == list(map(gist, by_numpy))
     assert by_torch[-1].zones["E22"].loss == pytest.approx(by_numpy[-1].zones["E22"].loss, abs=1e-5)
+
+
+def test_verdicts_that_stand_between_judgements_are_those_of_judging_every_hop(monkeypatch):
+    structure = replace(STRUCTURE, window_s=960)
+    baseline = learn_baseline(
+        structure, [Bridge(structure, "dense", weather=Weather(0)).stream(2880, start_ns=START_NS)]
+    )
+    bridge = Bridge(structure, "dense", weather=Weather(0), events=[Damage(1200, 10.5, 11, 0.3)])
+    stream = bridge.stream(2300, start_ns=START_NS, seed=5)
+    readings, rough = list(stream.readings()), Monitor(structure, baseline)
+    quick = list(assess(structure, baseline, None, stream))
+    indices = [verdict.change_index for verdict in quick]
+    assert len(set(indices)) < 0.7 * len(indices)
+    assert len({verdict.modes[1].frequency_hz for verdict in quick if verdict.modes}) > 0.9 * len(quick)
+
+    said = []
+    for count, reading in enumerate(readings):
+        if count in (len(readings) * 9 // 20, len(readings) * 19 // 20):
+            rough = restored(rough, (baseline, None), readings[:count], structure)
+        said += rough.feed(reading)
+    assert [verdict.change_index for verdict in said] == pytest.approx(indices, rel=0.02)
+
+    monkeypatch.setattr(Standing, "is_settled", lambda *_: False)
+    assert list(map(gist, quick)) == list(map(gist, assess(structure, baseline, None, stream)))
+    assert quick[-1].state == "damaged"

@@ -106,7 +106,7 @@ def test_the_v2_request_carries_the_token_and_its_errors_do_not(webhook, monkeyp
     influx.send([DAMAGED])
     [(path, headers, body)] = webhook.received
     assert (path, headers["Authorization"]) == ("/api/v2/write?org=roads&bucket=decks", "Token hunter2")
-    assert b"high=0.14,loss=0.12,low=0 1798761600000000000" in body
+    assert b"high=0.14,loss=0.12,low=0.0 1798761600000000000" in body
 
 
 def test_influxdb_is_verified_and_checks_the_password(tmp_path, certificates, monkeypatch):

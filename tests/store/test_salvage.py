@@ -19,13 +19,16 @@ from spanwatch.store.salvage import is_marked_damaged, salvage, verified_bytes
 from spanwatch.store.store import Store
 from tests.store.fixtures import FOLDER, STRUCTURE, verdict
 
-PAGE, BLOCKS = 1024, 3000
+PAGE, BLOCKS = 512, 3000
+NOISE = np.random.default_rng(0).normal(size=(BLOCKS, 99))  # which no compression shrinks much
 
 
 @pytest.fixture
 def path(tmp_path):
     with Store(tmp_path) as store:
-        store.journal.append(("fixture", Block("A1", t * NS, 100, np.full(100, t))) for t in range(BLOCKS))
+        store.journal.append(
+            ("fixture", Block("A1", t * NS, 100, np.append(t, NOISE[t]))) for t in range(BLOCKS)
+        )
         store.record(STRUCTURE, [verdict(1)], BLOCKS, NS)
         store.alerts.acknowledge(1, "on my way", "duty")
     return tmp_path / FILE_NAME
@@ -89,7 +92,9 @@ def test_a_file_that_is_cut_short_gives_what_is_left_and_reuses_no_number(path):
 def test_a_damaged_store_of_format_1_is_saved_and_migrated(tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE_NAME)) as db:
         db.executescript((FOLDER / "store-1.sql").read_text())
-        [page] = db.execute("SELECT rootpage * 4 - 4 FROM sqlite_schema WHERE name = 'notes'").fetchone()
+        [page] = db.execute(
+            "SELECT (rootpage - 1) * 4096 / 512 FROM sqlite_schema WHERE name = 'notes'"
+        ).fetchone()
     zero(tmp_path / FILE_NAME, page)
     salvage(tmp_path)
     with Store(tmp_path) as store:
@@ -118,7 +123,10 @@ def read_everything(path):
 
 @pytest.mark.parametrize("table", ["latest", "results", "outbox", "alerts", "history", "journal"])
 def test_damage_inside_a_value_is_found_and_that_row_is_dropped(tmp_path, table):
-    path, finding = tmp_path / FILE_NAME, replace(verdict(1).findings[0], summary="long " * 300)
+    path, finding = (
+        tmp_path / FILE_NAME,
+        replace(verdict(1).findings[0], summary=NOISE[:9].tobytes().hex()[:1500]),
+    )
     with Store(tmp_path) as store:
         store.route([Address("pager", "pager", (Notice,))])
         store.journal.append([("fixture", Block("A1", 0, 100, np.ones(500)))])

@@ -173,3 +173,41 @@ def test_no_write_begins_while_another_commits_and_checkpoints(store, tmp_path):
     store.space.shed(0)
     assert set(writes) == {True}
     assert not is_locked()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pieces_give_back_every_bit_in_order_of_arrival_and_of_time(store, seed):
+    rng, sent = np.random.default_rng(seed), []
+    for _ in range(30):
+        batch = []
+        for time_ns in (rng.integers(60) + rng.integers(12, size=rng.integers(1, 20))) * NS:
+            values = rng.choice([rng.normal(size=9), rng.integers(3, size=9), np.full(9, np.nan)]).astype(
+                "f4"
+            )
+            block = Block(rng.choice(["A", "B"]).item(), int(time_ns), 100.0, values[: rng.integers(1, 10)])
+            batch.append(block if rng.random() < 0.8 else Scalar("air", "temperature", int(time_ns), 20.1))
+        store.journal.append((NAME, reading) for reading in batch)
+        sent += batch
+
+    def gist(readings):
+        return [
+            (r.sensor, r.time_ns, r.values.tobytes() if isinstance(r, Block) else r.value) for r in readings
+        ]
+
+    entries = store.journal.after(0, 999)
+    assert [entry.id for entry in entries] == list(range(1, len(sent) + 1))
+    assert gist(entry.reading for entry in entries) == gist(sent)
+    by_time = sorted((r for r in sent[:200] if 20 * NS <= r.time_ns < 50 * NS), key=lambda r: r.time_ns)
+    assert gist(store.journal.starting(NAME, 20 * NS, 50 * NS, 200, 999)) == gist(by_time)
+    store.journal.set_aside(NAME, 30 * NS, 150)
+    right = [reading for id, reading in enumerate(sent, 1) if id >= 150 or reading.time_ns < 30 * NS]
+    assert gist(entry.reading for entry in store.journal.after(0, 999)) == gist(right)
+    assert len(list(store.excerpt(NAME, 0, 99 * NS).readings())) == len(sent)
+
+
+def test_a_converters_samples_take_half_their_room(store):
+    counts = np.random.default_rng(0).normal(0, 20, (25, 100)).round()
+    store.journal.append(
+        (NAME, Block("A", i * NS // 5, 100, 9.81 + 3.8e-5 * row)) for i, row in enumerate(counts)
+    )
+    assert store.db.execute("SELECT sum(length(samples)) FROM journal").fetchone()[0] < 4 * counts.size / 2

@@ -175,3 +175,15 @@ def test_a_timestamp_is_taken_as_no_finer_than_its_resolution(fs, size, unit_ns,
     kept = np.flatnonzero(np.isfinite(result))
     assert len(kept) == kept[-1] - kept[0] + 1 > len(samples) - 40
     assert not aligner.dropped
+
+
+@pytest.mark.parametrize(
+    ("fs", "hop_s", "offset_s"), [(100, 5, 1203), (31.25, 4, 7), (51.2, 5, 0), (300, 0.01, 1)]
+)
+def test_hops_end_on_the_structures_own_edges(fs, hop_s, offset_s):
+    structure = Structure("bridge", fs, (Sensor("A", 0),), hop_s=hop_s, hop_offset_s=offset_s)
+    hops = Aligner(structure).feed(Block("A", 1_800_000_000 * NS, fs, np.ones(1000, np.float32)))
+    assert hops
+    for hop in hops:
+        assert structure.last_hop(hop.end_ns) == hop.number == structure.last_hop(hop.end_ns - 1) + 1
+        assert (hop.end_ns - hop.number * round(hop_s * NS)) / NS == pytest.approx(offset_s, abs=0.5 / fs)

@@ -4,7 +4,6 @@ import struct
 from typing import Annotated
 
 import msgspec
-import numpy as np
 from msgspec import Meta, Struct
 
 from spanwatch.formats.payloads.limits import MAX_SLOW, BadMessage, nanoseconds, parse_json
@@ -35,7 +34,7 @@ class Native(Reader):
     def read(self, topic: str, payload: bytes, now_ns: int) -> list[Block]:
         if not payload.startswith(MAGIC):
             message = parse_json(payload, _Accel)
-            return [self.block(nanoseconds(message.t), message.fs, np.array(message.values, float))]
+            return [self.block(nanoseconds(message.t), message.fs, message.values)]
         if len(payload) < HEADER.size or payload[3:4] not in SAMPLE_TYPES:
             raise BadMessage("malformed", "the header is cut short, or names no known type of sample")
         _, kind, time_ns, fs = HEADER.unpack_from(payload)

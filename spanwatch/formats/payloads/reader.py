@@ -1,11 +1,11 @@
 """What the readers of all formats share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spanwatch.config import Source
 from spanwatch.config.source import Unit
@@ -42,14 +42,17 @@ class Reader(ABC):
     @abstractmethod
     def read(self, topic: str, payload: bytes, now_ns: int) -> list[Block]: ...
 
-    def block(self, time_ns: int, fs: float | None, values: ArrayLike, unit: str = "m/s^2") -> Block:
+    def block(
+        self, time_ns: int, fs: float | None, values: Array | Sequence[float | None], unit: str = "m/s^2"
+    ) -> Block:
         """The samples in m/s², within the limits. The config's unit overrides the message's."""
         source = self.source
         fs = source.rate_hz or self.nominal_hz if fs is None else fs
         if (scale := UNITS.get(source.unit or unit)) is None:
             raise BadMessage("bad field", f"{unit!r} is no unit of acceleration; set the source's unit")
         with np.errstate(all="ignore"):
-            samples = (np.asarray(values, float) * (scale * source.scale * source.sign)).astype(np.float32)
+            factor = scale * source.scale * source.sign
+            samples = np.array(values if factor == 1 else np.asarray(values, float) * factor, np.float32)
         if not 0 < fs <= limits.MAX_RATE_HZ or not len(samples):
             raise BadMessage("bad field", f"it needs samples, at up to {limits.MAX_RATE_HZ:g} Hz")
         if len(samples) > min(limits.MAX_SAMPLES, LONGEST_BLOCK_S * fs):
