@@ -30,7 +30,7 @@ from spanwatch.monitor.monitor import assess
 from spanwatch.report.page import status_page
 from spanwatch.samples import DAY_S, NS
 from spanwatch.simulator.bridge import Bridge
-from spanwatch.store.database import FILE_NAME, pack
+from spanwatch.store.database import FILE_NAME, pack, squeeze
 from spanwatch.store.peaks import MINUTES, PEAK
 from spanwatch.store.store import Store
 from testbed import servers
@@ -113,7 +113,7 @@ def store_a_year(config: Config) -> None:
 
     def rows(from_days: int, to_days: int, step_s: float):
         for time_s in range(now_s - from_days * DAY_S, now_s - to_days * DAY_S, round(step_s)):
-            yield time_s, verdict.state, pack(replace(verdict, time_ns=time_s * NS))
+            yield time_s, verdict.state, squeeze(replace(verdict, time_ns=time_s * NS))
 
     def peaks():
         random = np.random.default_rng(0)

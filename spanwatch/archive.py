@@ -13,10 +13,8 @@ from spanwatch.errors import InputError
 from spanwatch.files import replacing
 
 FORMAT = 3
-RENAMED_IN_2 = {
-    "doubt": "bias_variance",
-    "roughness": "approximation_error",
-}  # a baseline's key, and a model's
+# A baseline's key, and a model's.
+RENAMED_IN_2 = {"doubt": "bias_variance", "roughness": "approximation_error"}
 
 
 def encode(value: object) -> bytes:

@@ -16,7 +16,9 @@ from spanwatch.formats.recordings import streams
 from spanwatch.formats.recordings.options import DEFAULTS, ReadOptions
 from spanwatch.models.model import Model
 from spanwatch.monitor.assessment import Assessment
-from spanwatch.monitor.monitor import assess
+from spanwatch.monitor.monitor import Monitor, assess
+from spanwatch.monitor.periods import Outcome, Period, assess_period, joined, periods
+from spanwatch.monitor.state import MonitorState
 from spanwatch.samples import Stream
 
 
@@ -73,18 +75,29 @@ def assess_files(
     options: ReadOptions = DEFAULTS,
     slow: SlowBaseline | None = None,
 ) -> Iterator[Assessed]:
-    """A verdict rests on all before it in its stream, so only whole streams can be shared out."""
+    """Workers share the files that are not joined, and the periods of a long stream."""
+    monitor = partial(Monitor, structure, baseline, model, slow=slow)
     judge = partial(assess, structure, baseline, model, slow=slow)
     if not separately:
         recordings = streams(paths, structure, options)
-        for stream in recordings:
-            if stream.timed or not cluster.is_parallel:
-                yield Assessed(stream.source, stream.timed, judge(stream))
-        untimed = cluster.is_parallel and not all(stream.timed for stream in recordings)
-        paths = paths if untimed else []
+        apart = [stream for stream in recordings if not stream.timed]
+        apart = apart if cluster.is_parallel and len(apart) > 1 else []
+        for stream in recordings[: len(recordings) - len(apart)]:
+            span_ns = min(start for _, start, _ in stream.files), max(end for *_, end in stream.files)
+            parts = periods(structure, baseline, *span_ns, cluster.workers) if cluster.is_parallel else []
+            if len(parts) > 1:
+                by_period = partial(_assess_period, structure, monitor, options, stream.files)
+                verdicts = joined(
+                    structure, zip(parts, cluster.map(by_period, parts), strict=True), by_period
+                )
+            else:
+                verdicts = judge(stream)
+            yield Assessed(stream.source, stream.timed, verdicts)
+        paths = [stream.files[0][0] for stream in apart]
     if paths:
-        work = partial(_assess_alone, structure, judge, separately, options)
-        yield from filter(None, cluster.map(work, [path.resolve() for path in paths]))
+        yield from cluster.map(
+            partial(_assess_alone, structure, judge, options), [p.resolve() for p in paths]
+        )
 
 
 def train_fleet(
@@ -95,16 +108,27 @@ def train_fleet(
 
 
 def _assess_alone(
-    structure: Structure,
-    judge: Callable[[Stream], Iterator[Assessment]],
-    timed_too: bool,
-    options: ReadOptions,
-    path: Path,
-) -> Assessed | None:
+    structure: Structure, judge: Callable[[Stream], Iterator[Assessment]], options: ReadOptions, path: Path
+) -> Assessed:
     [stream] = streams([path], structure, options)
-    if stream.timed and not timed_too:
-        return None
     return Assessed(stream.source, stream.timed, list(judge(stream)))
+
+
+def _assess_period(
+    structure: Structure,
+    monitor: Callable[[MonitorState | None], Monitor],
+    options: ReadOptions,
+    files: Sequence[tuple[Path, int, int]],
+    period: Period,
+    state: MonitorState | None = None,
+) -> Outcome:
+    paths = [
+        path
+        for path, start_ns, end_ns in files
+        if end_ns >= period.read_from_ns and start_ns <= period.end_ns
+    ]
+    readings = (reading for stream in streams(paths, structure, options) for reading in stream.readings())
+    return assess_period(structure, monitor(state), readings, period)
 
 
 def _train(options: dict[str, Any], job: tuple[Structure, Baseline]) -> Model:

@@ -1,7 +1,8 @@
 """What sensors measure. Units are SI, and time is integer nanoseconds since 1970, UTC."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -94,6 +95,7 @@ class Stream:
     source: str
     timed: bool  # False where the source has no timestamps: its times then count from zero
     readings: Callable[[], Iterator[Reading]]  # each call starts again from the beginning
+    files: Sequence[tuple[Path, int, int]] = ()  # that it is read from, each with its start and end
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from spanwatch.cli.common import parse_time, print_json, require_simulated, sele
 from spanwatch.cli.recording import add_read_arguments, read_options
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import streams
-from spanwatch.samples import NS, Stream
+from spanwatch.samples import Stream
 from spanwatch.simulator.publisher import publish
 
 
@@ -29,8 +29,7 @@ def run(args: argparse.Namespace) -> None:
     if args.start:
         start_ns = parse_time(args.start)
     else:  # on a hop's edge, so that the daemon sees the windows that `assess` sees
-        hop_ns = round(structure.hop_s * NS)
-        start_ns = (time.time_ns() - sum(lengths_ns)) // hop_ns * hop_ns
+        start_ns = structure.hop_edge_ns(time.time_ns() - sum(lengths_ns))
     for stream, length_ns in zip(recordings, lengths_ns, strict=True):
         readings = (reading.shifted(0 if stream.timed else start_ns) for reading in stream.readings())
         publish(config.mqtt.url, structure, readings, args.speed)

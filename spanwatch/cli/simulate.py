@@ -10,7 +10,6 @@ from spanwatch.cli.common import parse_time, print_json, require_simulated, sele
 from spanwatch.cli.progress import with_progress
 from spanwatch.errors import InputError
 from spanwatch.formats.recordings import write_recording
-from spanwatch.samples import NS
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.publisher import publish
 from spanwatch.simulator.schedule import FORMS, parse_event
@@ -70,8 +69,7 @@ def run(args: argparse.Namespace) -> None:
         events=events,
         burst_s=args.burst,
     )
-    hop_ns = round(structure.hop_s * NS)
-    start_ns = parse_time(args.start) if args.start else time.time_ns() // hop_ns * hop_ns
+    start_ns = parse_time(args.start) if args.start else structure.hop_edge_ns(time.time_ns())
     stream = bridge.stream(seconds, start_ns=start_ns, seed=seed)
     with threadpool_limits(1):
         if args.out:

@@ -16,10 +16,8 @@ from spanwatch.samples import NS, SlowQuantity
 
 SILENCE_S = 300.0  # outlasts the restart of a router or a broker
 SLOWEST_S = 3600.0  # from one reading of a slow channel to the next
-LENGTH_DOUBT, MASS_DOUBT = (
-    0.005,
-    0.01,
-)  # relative standard deviations of a cable's data, as drawings give them
+# The relative standard deviations of a cable's data, as drawings give them.
+LENGTH_DOUBT, MASS_DOUBT = 0.005, 0.01
 
 
 class Sensor(Table, frozen=True):

@@ -104,7 +104,7 @@ class Housekeeping:
     def _make_room(self, stop: Event) -> Finding | None:
         """Returns the trouble, if there is any. To give up old samples for the budget's sake is none."""
         space, free_bytes = self._store.space, self._disk.free_bytes()
-        room_bytes = min(self._budget_bytes, space.file_bytes() + free_bytes)
+        room_bytes = min(self._budget_bytes, space.file_bytes() + free_bytes, space.most_bytes())
         shed: Counter[str] = Counter()
         while not stop.is_set() and (expired := space.expire(self._retention, self._store.clock())):
             self._count(expired, "age", stop)

@@ -71,6 +71,9 @@ class Detector:
         self._window_s, self._signatures = window_s, signatures
         self.alarm = Scorer(layout, window_s, false_alarms_per_year, normal.tails)
         self._warning = Scorer(layout, window_s, WARNINGS_PER_ALARM * false_alarms_per_year, normal.tails)
+        # The part of the learned scatter that a mean shrinks, as it does a window's unusual bias.
+        kept = np.where(layout.uniform, np.sqrt(self.environment.persistence), 1)
+        self._shrunk = 1 - np.outer(kept, kept)
         self.memory = memory or Memory.empty(layout.size)
 
     def restart(self) -> None:
@@ -142,11 +145,11 @@ class Detector:
         """Add a window with these `scores` to the running means. Returns each look's residual and spread."""
         now, fresh = Change(expectation.residual, change.covariance), min(fresh_s / self._window_s, 1)
         capped, foreseen_capped = (now.value / np.sqrt(max(score / MOST_WEIGHT, 1)) for score in scores)
-        # A mean shrinks what the frequencies scatter from window to window, and a window's unusual bias.
-        kept = np.where(self.layout.uniform, np.sqrt(self.environment.persistence), 1)
-        learned = expectation.learned - (bias := np.diag(change.bias_variance + 0 * kept))
-        passing = bias + np.diag((1 - kept**2) * learned.diagonal())
-        lasting = expectation.foreseen - bias + learned * (np.outer(kept, kept) - 1)
+        learned = expectation.learned - (
+            bias := np.diag(np.broadcast_to(change.bias_variance, now.value.shape))
+        )
+        passing = bias + np.diag(self._shrunk.diagonal() * learned.diagonal())
+        lasting = expectation.foreseen - bias - learned * self._shrunk
         return {
             Look.WINDOW: (now, expectation.spread),
             Look.MEAN: self.memory.mean.add(now.moved(capped), expectation.spread, fresh),

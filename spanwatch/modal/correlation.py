@@ -53,21 +53,13 @@ def correlate(frames: Array, references: Array, weights: Array, band: Band, grou
     `weights` starts at each frame's first sample that has its past.
     """
     size = fft.next_fast_len(frames.shape[-1], real=True)
-    padded = np.zeros((len(weights), frames.shape[-1]), np.float32)
-    padded[:, band.memory : band.memory + weights.shape[-1]] = weights
-    earlier = fft.ihfft(references * padded, size, norm="forward")
-    return _lagged(fft.rfft(frames, size), earlier, size, band.lags, groups)
-
-
-def correlate_directly(values: Array, weighted: Array, band: Band) -> Array:
-    """As `correlate` for one short stretch, which is quicker without transforms.
-
-    `weighted` holds the references times their weights, from the first sample that has its past.
-    """
-    size, shape = values.itemsize, (band.lags + 1, len(values), weighted.shape[1])
-    later = np.ndarray(shape, values.dtype, values, band.memory * size, (size, values.strides[0], size))
-    sums: Array = later @ weighted.T
-    return sums.transpose(1, 0, 2)
+    both, channels = np.zeros((len(frames) + len(references), len(weights), size), np.float32), len(frames)
+    weighted = slice(band.memory, band.memory + weights.shape[-1])
+    both[:channels, :, : frames.shape[-1]] = frames
+    np.multiply(references[..., weighted], weights, out=both[channels:, :, weighted])
+    lines = fft.rfft(both)
+    earlier = np.conjugate(lines[channels:], out=lines[channels:])
+    return _lagged(lines[:channels], earlier, size, band.lags, groups)
 
 
 def correlate_evenly(values: Array, mix: Array, band: Band, groups: int) -> Array:

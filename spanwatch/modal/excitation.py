@@ -19,12 +19,16 @@ ROUNDS = 5
 EVEN = 1.3  # where runs differ by no more than this times what chance gives, weights would only add noise
 
 
-def histories(pieces: Array, memory: int) -> Array:
-    """References × pieces × samples as runs × `RUN` × (each sample with its past, oldest first)."""
+def histories(pieces: Array, memory: int, most: int | None = None) -> Array:
+    """References × pieces × samples as runs × `RUN` × (each sample with its past, oldest first).
+
+    Of each piece it takes at `most` so many runs, evenly spread.
+    """
     references, count, length = pieces.shape
-    by_time = np.ascontiguousarray(pieces.transpose(1, 2, 0), float)
-    shape = (count, (length - memory) // RUN * RUN, (memory + 1) * references)
-    strides = (8 * length * references, 8 * references, 8)
+    by_time, runs = np.ascontiguousarray(pieces.transpose(1, 2, 0), float), (length - memory) // RUN
+    every = -(-runs // (most or runs))
+    shape = (count, runs // every, RUN, (memory + 1) * references)
+    strides = (8 * length * references, 8 * every * RUN * references, 8 * references, 8)
     return np.ndarray(shape, float, by_time, strides=strides).copy().reshape(-1, RUN, shape[-1])
 
 

@@ -72,7 +72,7 @@ def blank_faults(values: Array) -> Array:
         if broken or repeating:
             channel[_stuck(channel) | np.isinf(channel)] = np.nan
         if (broken or repeating or peaky) and (present := np.isfinite(channel)).any():
-            around_zero = np.where(present, channel - np.median(channel[present]), 0)
+            around_zero = np.where(present, channel - _middle(channel[present]), 0)
             spikes = _spikes(around_zero)
             channel[spikes], largest[i] = np.nan, np.abs(around_zero[spikes]).max(initial=0)
     return largest
@@ -124,6 +124,12 @@ def _may_tower(values: Array, highest: Array, lowest: Array) -> bool:
         return True
     few, peaks = _runs(values)[:, ::stride], np.maximum(highest, -lowest)[:, 0]
     return bool((peaks > 0.95 * TOWERING * _typical(np.vecdot(few, few))).any())
+
+
+def _middle(values: Array) -> float:
+    """The median, of an even sample of them if they are many."""
+    sample = np.sort(values[:: len(values) // 512 * 2 + 1])
+    return float(sample[len(sample) // 2])
 
 
 def _stuck(channel: Array) -> Array:

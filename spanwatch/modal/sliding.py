@@ -10,6 +10,7 @@ from spanwatch.samples import Array, centred
 
 MAX_GROUPS = 64
 MIN_NEW = 64  # a slow band waits for this many samples before it correlates them
+MOST_RUNS = 320  # of a long hop, to fit the predictor; with half as many, frequencies scatter a tenth more
 PREDICTOR_HOPS = 12  # the excitation's predictor forgets outright, or exact old data would outweigh any new
 
 
@@ -33,8 +34,8 @@ class SlidingBand:
         self.group_hops = -(-window_hops // MAX_GROUPS)
         slots = -(-window_hops // self.group_hops) + 1  # one spare, so that no group holds both ends
         shape = (mix.shape[1], band.lags + 1, len(mix))
-        self._hops = np.zeros((slots, self.group_hops, *shape), np.float32)
         self._groups = np.zeros((slots, *shape), np.float32)
+        self._members: list[list[int]] = [[] for _ in range(slots)]  # the hops of each group
         self._grams: deque[Array] = deque(maxlen=PREDICTOR_HOPS)
         self._whitener: Array | None = None
         self.interrupt()
@@ -52,19 +53,23 @@ class SlidingBand:
         if len(unusable) < overlap + MIN_NEW:
             return
         self._held = values[:, -overlap:], unusable[-overlap:]
-        values = centred(values)
-        references = correlation.mixed(self._mix, values[:, None])
+        frames = centred(values)[:, None]
+        references = correlation.mixed(self._mix, frames)
         spoiled = unusable.any()
         if self._whitener is None or not spoiled:
             self._whitener = self._adapted(references)
         weights = excitation.weights(references, self._whitener, band.lags)
         if spoiled:
             weights *= correlation.clear_of(unusable, band)
-        weighted = references[:, 0, band.memory : -band.lags] * weights
-        self._set(hop, correlation.correlate_directly(values, weighted, band))
+        slot = self._slot(hop)
+        self._groups[slot] += correlation.correlate(frames, references, weights, band, 1)[0]
+        self._members[slot].append(hop)
 
     def forget(self, hop: int) -> None:
-        self._set(hop, 0)
+        """Its group fades by its share, since to keep each hop's own sums would take most of the memory."""
+        if hop in (members := self._members[slot := self._slot(hop)]):
+            members.remove(hop)
+            self._groups[slot] = self._groups[slot] * (len(members) / (len(members) + 1)) if members else 0
 
     @property
     def total(self) -> Array:
@@ -77,14 +82,12 @@ class SlidingBand:
         numbers = np.arange(first_hop // self.group_hops, last_hop // self.group_hops + 1)
         return self._groups[numbers % len(self._groups)]
 
-    def _set(self, hop: int, sums: Array | int) -> None:
-        slot = hop // self.group_hops % len(self._groups)
-        self._hops[slot, hop % self.group_hops] = sums
-        self._hops[slot].sum(axis=0, out=self._groups[slot])
+    def _slot(self, hop: int) -> int:
+        return hop // self.group_hops % len(self._groups)
 
     def _adapted(self, references: Array) -> Array:
         """The reweighted fit, carried on, so that the predictor follows damage and changes of sensors."""
-        runs = excitation.histories(references, self.band.memory)
+        runs = excitation.histories(references, self.band.memory, MOST_RUNS)
         earlier, whitener = sum(self._grams), self._whitener
         for _ in range(2):  # with one round, frequencies scatter up to half as much again
             gram = excitation.weighted_gram(runs, excitation.run_powers(runs, whitener))

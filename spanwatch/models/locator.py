@@ -11,6 +11,7 @@ from spanwatch.detection.baseline import Baseline
 from spanwatch.detection.weather import Expectation
 from spanwatch.finding import Sizer
 from spanwatch.modal.change import Change, whitened, whitener, zeroed
+from spanwatch.models.approximation import SLIGHT
 from spanwatch.models.fit import Yardstick
 from spanwatch.models.model import Model
 from spanwatch.models.scan import Explanation, Fits
@@ -124,7 +125,7 @@ class Locator:
         sensor is lost or has drifted, so a Wiener filter first takes out what the network would misread.
         """
         layout, known = self._layout, np.isfinite(value) & self._entries
-        slopes = self._slopes / (1 - 0.9 * near[:, None]) ** 2
+        slopes = self._slopes_at(near)
         damage = UNSURE**2 * (slopes.T @ slopes + self._unevenness)
         gains = relative_gains(Change(value - predicted, error), damage, layout)
         drift = gains.values ** np.maximum(1 - (2 * gains.sd / (np.abs(gains.values - 1) + 1e-12)) ** 2, 0)
@@ -140,36 +141,31 @@ class Locator:
         losses, variance = self.model.estimate(cleaned, passed @ error @ passed.T)
         # The network is flat at no loss, and so is the filter where the data say nothing: no certainty.
         least = 1 / (np.square(whitened(noise, known, slopes)).sum(axis=1) + UNSURE**-2)
-        return losses, np.maximum(variance, least * ((losses < 0.01) | (least > 0.1**2))), cleaned
+        return losses, np.maximum(variance, least * ((losses < SLIGHT) | (least > 0.1**2))), cleaned
 
     def _checked(
         self, stick: Yardstick, losses: Array, half_widths: Array, fits: Fits, single: Explanation
     ) -> Diagnosis:
         """The network's answer, if the model bears it out and it is sharp enough; or else the scan's."""
-        claimed = losses > np.maximum(half_widths, 0.01)
-        predicted, site, most = self._change(losses * claimed), single.site, int(np.argmax(losses * claimed))
-        in_zones, worst = (
-            self._zones_misfit(stick, predicted, losses, half_widths, claimed),
-            self._zones[most],
-        )
-        within = single.shares[most] > 0 and worst.from_m <= site.x_m <= worst.to_m
-        network = Diagnosis(losses, np.maximum(half_widths, (1 - SATURATED) * (losses > SATURATED)))
+        claimed = losses > np.maximum(half_widths, SLIGHT)
         scanned = self._scanned(fits, single) if stick.accepts(single.misfit) else Diagnosis()
+        if not claimed.any():
+            return scanned
+        most, site = int(np.argmax(losses * claimed)), single.site
+        worst, widths = self._zones[most], np.maximum(half_widths, (1 - SATURATED) * (losses > SATURATED))
+        within = single.shares[most] > 0 and worst.from_m <= site.x_m <= worst.to_m
         # Where one stretch explains the change, the network must blame only zones that it touches.
-        agrees = scanned.single and claimed.any() and within and single.shares[claimed].all()
-        vague = scanned.half_widths is not None and half_widths[most] > max(
-            VAGUE * losses[most], scanned.half_widths[most]
-        )
-
-        better = in_zones + EXTRA_ZONE * stick.noise_level(in_zones) * (claimed.sum() - 1) < single.misfit + (
-            ZONES_LEAD if site.is_loss else -ZONES_LEAD
-        )
-        if claimed.any() and better and in_zones < min(stick.plausible, stick.unexplained - EXTRA_ZONE):
+        agrees = scanned.single and within and single.shares[claimed].all()
+        scan_width = np.inf if scanned.half_widths is None else scanned.half_widths[most]
+        if agrees and half_widths[most] > max(VAGUE * losses[most], scan_width):
+            return scanned
+        predicted = self._change(losses * claimed)
+        if _zones_fit(
+            stick, self._zones_misfit(stick, predicted, losses, half_widths, claimed), claimed, single
+        ):
             location_m = site.x_m if within else (worst.from_m + worst.to_m) / 2
-            return scanned if agrees and vague else replace(network, location_m=location_m, change=predicted)
-        if agrees and not vague:
-            return replace(scanned, losses=losses, half_widths=network.half_widths, source="network")
-        return scanned
+            return Diagnosis(losses, widths, location_m=location_m, change=predicted)
+        return replace(scanned, losses=losses, half_widths=widths, source="network") if agrees else scanned
 
     def _scanned(self, fits: Fits, single: Explanation) -> Diagnosis:
         location_m = single.site.x_m if single.site.is_loss else None
@@ -186,13 +182,25 @@ class Locator:
         self, stick: Yardstick, predicted: Array, losses: Array, half_widths: Array, claimed: Array
     ) -> float:
         """The χ² of the network's losses, each spread over its zone. Each may be off by its own interval."""
-        misfit = stick.whiten @ (stick.value - predicted)
-        if claimed.any():
-            slopes = stick.whiten @ (self._slopes[claimed] / (1 - 0.9 * losses[claimed, None]) ** 2).T
-            room = 2 * half_widths[claimed] + 0.1 * losses[claimed]
-            misfit = lsq_linear(slopes, misfit, (-room, room), method="bvls").fun
+        slopes = stick.whiten @ self._slopes_at(losses)[claimed].T
+        room = 2 * half_widths[claimed] + 0.1 * losses[claimed]
+        misfit = lsq_linear(
+            slopes, stick.whiten @ (stick.value - predicted), (-room, room), method="bvls"
+        ).fun
         return float(misfit @ misfit)
+
+    def _slopes_at(self, losses: Array) -> Array:
+        """A change goes with the flexibility, which grows faster than the loss."""
+        slopes: Array = self._slopes / (1 - 0.9 * losses[:, None]) ** 2
+        return slopes
 
     def _model_variance(self, losses: Array) -> Array:
         variance: Array = np.square(2 * self._misfit * losses * (1 - losses))
         return variance
+
+
+def _zones_fit(stick: Yardstick, misfit: float, claimed: Array, single: Explanation) -> bool:
+    """Whether losses in the `claimed` zones explain a change, and about as well as any one site does."""
+    cost = misfit + EXTRA_ZONE * stick.noise_level(misfit) * (claimed.sum() - 1)
+    rival = single.misfit + (ZONES_LEAD if single.site.is_loss else -ZONES_LEAD)
+    return bool(cost < rival and misfit < min(stick.plausible, stick.unexplained - EXTRA_ZONE))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -57,6 +58,23 @@ class Scan:
         """The change that a slight loss in each single element makes."""
         return self.changes[: self.singles, 1]
 
+    @cached_property
+    def severities(self) -> Array:
+        return np.array([SEVERITIES[site.kind] for site in self.sites])
+
+    @cached_property
+    def is_load(self) -> Array:
+        return np.array([site.kind == SiteKind.ADDED_MASS for site in self.sites])
+
+    @cached_property
+    def is_support(self) -> Array:
+        return np.array([site.is_support for site in self.sites])
+
+    @cached_property
+    def is_in_deck(self) -> Array:
+        """Whether each site is a loss that is at no support."""
+        return np.array([site.is_loss and not site.is_support for site in self.sites])
+
     def at(self, loss: float) -> Array:
         """The change that this loss in each single element makes."""
         shares = [np.interp(loss, SEVERITIES[SiteKind.DECK], each) for each in np.eye(self.changes.shape[1])]
@@ -87,27 +105,25 @@ class Fits:
             along[self._at],
             lengths[self._at] ** -0.5,
         )
-        self._severities = np.array([SEVERITIES[site.kind] for site in scan.sites])
-        self._in_deck = np.array([site.is_loss and not site.is_support for site in scan.sites])
 
     def best(self, queue_lead: float = 0) -> Explanation:
         """A queue is taken unless another site fits better by the χ² `queue_lead`."""
         scan = self._scan
-        handicaps = [
-            -queue_lead if site.kind == SiteKind.ADDED_MASS else RARITY * site.is_support
-            for site in scan.sites
-        ]
+        handicaps = np.where(scan.is_load, -queue_lead, RARITY * scan.is_support)
         noise = np.clip(self._misfits.min() / self._freedom / USUAL_MISFIT, 1, MOST_NOISE)
         i = int(np.argmin(self._misfits / noise + handicaps))
-        severity, change = self._there(self._severities)[0][i], self._there(scan.changes)[0][i]
+        severity, change = self._there(scan.severities)[0][i], self._there(scan.changes)[0][i]
         return Explanation(scan.sites[i], float(severity), change, float(self._misfits[i]), scan.shares[i])
 
     def sizing(self) -> Sizing:
         """Each site weighs by its likelihood (Laplace's approximation). A poor best fit counts as noise."""
-        misfits = np.where(self._in_deck, self._misfits, np.inf)
+        misfits = np.where(self._scan.is_in_deck, self._misfits, np.inf)
         noise = TEMPER * max(misfits.min() / self._freedom, 1)
         along_sd = np.minimum(self._along_sd * np.sqrt(noise), 1)
-        (severities, widths), (losses, steps) = self._there(self._severities), self._there(self._scan.losses)
+        (severities, widths), (losses, steps) = (
+            self._there(self._scan.severities),
+            self._there(self._scan.losses),
+        )
         weights = np.exp((misfits.min() - misfits) / (2 * noise)) * widths * along_sd
         weights /= weights.sum()
         mean = weights @ losses
@@ -125,14 +141,17 @@ class Fits:
 
 def tabulate(twin: Twin) -> Scan:
     model, sites, changes, damages = twin.model, [], [], []
+    none = twin.change(model.intact())  # every site's first severity is 0
     for site, where in model.sites(twin.zones):
         sites.append(site)
         damages.append(np.outer(SEVERITIES[site.kind], where))
-        changes.append([twin.change(damage) for damage in damages[-1]])
+        changes.append([none, *map(twin.change, damages[-1][1:])])
     for site, mass in model.loads():
         sites.append(site)
         damages.append(0 * damages[-1])
-        changes.append([twin.change(model.intact(), share * mass) for share in SEVERITIES[site.kind]])
+        changes.append(
+            [none, *(twin.change(model.intact(), share * mass) for share in SEVERITIES[site.kind][1:])]
+        )
     chosen = np.array(damages)[:, 1] > 0
     shares = chosen @ twin.covers.T / np.maximum(chosen.sum(axis=1, keepdims=True), 1)
     losses = np.stack([model.zone_loss(np.array(damages), zone) for zone in twin.zones], axis=-1)

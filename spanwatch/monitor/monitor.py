@@ -168,17 +168,8 @@ class Monitor:
                 assessments.append(self._assess(hop.end_ns))
             elif is_urgent or self._is_early:
                 state: State = "inconclusive" if self._has_baseline else "learning"
-                assessments.append(
-                    self._completed(
-                        Assessment(
-                            structure.name,
-                            hop.end_ns,
-                            state,
-                            Reason.FILLING,
-                            window_s=hops_had * structure.hop_s,
-                        )
-                    )
-                )
+                early = Assessment(structure.name, hop.end_ns, state, Reason.FILLING)
+                assessments.append(self._completed(replace(early, window_s=hops_had * structure.hop_s)))
         return assessments
 
     def _slow_alone(self, complete_ns: int) -> list[Assessment]:

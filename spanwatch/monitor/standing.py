@@ -10,9 +10,7 @@ from spanwatch.monitor.explanation import Why
 CONFIRMING = 1 / 8  # of a window: long enough for a step, such as a sensor's, to be seen as one
 CONFIRMING_AFTER_STEP_S = 15
 CLEAR, CLEAR_AFTER_STEP = 6, 2  # a lower score must show again in a window that shares no data with this
-LASTING = (
-    2.25  # windows for which a change that raises no alarm is seen before it is told: an hour by default
-)
+LASTING = 2.25  # windows for which a change without an alarm is seen before it is told: an hour by default
 SETTLED = 0.6  # the novelty below which a change has gone
 LONGEST_QUEUE_S = 4 * 3600
 # A queue on a short span looks much like a loss in its middle. On the three-span bridge a loss fitted

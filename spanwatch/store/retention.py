@@ -47,6 +47,9 @@ class Space:
     def file_bytes(self) -> int:
         return self._db.pragma("page_count") * self._db.pragma("page_size")
 
+    def most_bytes(self) -> int:
+        return MOST_PAGES * self._db.pragma("page_size")
+
     def used_bytes(self) -> int:
         return self.file_bytes() - self._db.pragma("freelist_count") * self._db.pragma("page_size")
 

@@ -48,8 +48,6 @@ def test_fft_correlations_equal_the_direct_sums(seed):
     ]
     sums = correlation.correlate(frames, frames, weights, band, 2).sum(axis=0)
     np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=1e-3)
-    sums = sum(correlation.correlate_directly(frames[:, i].copy(), weighted[:, i], band) for i in range(4))
-    np.testing.assert_allclose(sums, np.stack(direct, axis=1), atol=1e-3)
 
 
 @pytest.mark.parametrize("references", [3, 2])

@@ -58,7 +58,7 @@ def streams(
         return replace(opened, readings=lambda: load(path).readings())
 
     parts = [part(Path(path)) for path in paths]
-    alone = [Stream(part.path.name, False, part.readings) for part in parts if not part.timed]
+    alone = [Stream(part.path.name, False, part.readings, _spans([part])) for part in parts if not part.timed]
     timed = sorted((part for part in parts if part.timed), key=lambda part: part.start_ns)
     if not timed:
         return alone
@@ -68,7 +68,11 @@ def streams(
         return heapq.merge(*map(_in_turn, _lanes(timed)), key=attrgetter("time_ns"))
 
     source = timed[0].path.name + (f" to {timed[-1].path.name}" if len(timed) > 1 else "")
-    return [Stream(source, True, readings), *alone]
+    return [Stream(source, True, readings, _spans(timed)), *alone]
+
+
+def _spans(parts: Sequence[_Part]) -> list[tuple[Path, int, int]]:
+    return [(part.path.resolve(), part.start_ns, part.end_ns) for part in parts]
 
 
 def _open_for(structure: Structure, options: ReadOptions, path: Path) -> _Part:
