@@ -3,26 +3,35 @@
 Times are CPU times. The contenders take turns, so that they share whatever else the machine is doing.
 """
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from contextlib import chdir
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import spanwatch
 from benchmarks.peers import PEERS, Peers
+from spanwatch.commissioning.files import baseline_path, model_path
+from spanwatch.config import load_config
 from spanwatch.monitor.monitor import Monitor
-from spanwatch.samples import NS, Array, Block
+from spanwatch.samples import DAY_S, NS, Array, Block
 from spanwatch.simulator.bridge import Bridge
 from testbed.commissioned import STRUCTURE, commission
 from testbed.records import Record, box_girder
+from testbed.servers import example_structure
 from testbed.signals import MANY_CHANNELS, THREE_SPAN
 from testbed.standins import standin
 
 FS = 100
 ROUNDS = 8
-HOPS = 40  # in a round: a whole number of the periodic looks for a step
+HOPS = 90  # in a round: a whole number of the periodic looks for a step and at the clocks
 
 
 def main() -> None:
@@ -55,9 +64,28 @@ def main() -> None:
                     for label, by in (("mean", mean), ("best", best))
                 )
                 print(f"  {key:8}", *cells, sep="   ")
+        assess_a_day(peers)
     for length in (160_000, 1_600_000):
         work = partial(spanwatch.identify, THREE_SPAN.ambient(length, FS, 2), FS)
         print(f"5 × {length:,}: {1000 * min(cpu_s(work) for _ in range(5)):.1f} ms")
+
+
+def assess_a_day(peers: Peers) -> None:
+    """The whole command with a hop of 100 s, against KOMA, the faster peer, on each of the day's windows."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        Path("config.toml").write_text(example_structure().replace("hop_s = 5", "hop_s = 100"))
+        config, (baseline, model) = load_config(Path("config.toml")), commission(1, quick=True)
+        baseline.save(baseline_path(config, STRUCTURE))
+        model.save(model_path(config, STRUCTURE))
+        np.save("day.npy", day := Bridge(STRUCTURE).samples(DAY_S, seed=3).astype(np.float32))
+        for _ in range(3):
+            began = os.times()
+            subprocess.run(
+                [sys.executable, "-m", "spanwatch", "assess", "day.npy"], check=True, capture_output=True
+            )
+            own_s = sum(os.times()[2:4]) - sum(began[2:4])
+            peer_s = sum(peers.identify("koma", window, FS).cpu_s for window in day.reshape(-1, 160_000, 5))
+            print(f"a day: assess {own_s:.1f} s, KOMA {peer_s:.1f} s, {peer_s / own_s:.1f} ×")
 
 
 def sliding_update() -> Callable[[], None]:

@@ -12,6 +12,7 @@ from spanwatch.alerts.alert import Alert, Notice
 from spanwatch.commissioning.files import baseline_path, model_path
 from spanwatch.config import Config, Structure
 from spanwatch.daemon.analysis import Analysis
+from spanwatch.daemon.holding import QUIET_S
 from spanwatch.daemon.intake import Intake
 from spanwatch.detection.baseline import Baseline
 from spanwatch.formats.payloads import encode, encode_binary
@@ -83,12 +84,24 @@ class Box:
     def receive(self, arrivals: Iterable[Arrival]) -> None:
         for time_s, together in groupby(sorted(arrivals, key=itemgetter(0)), key=itemgetter(0)):
             self.now_s = self.now_s or time_s
-            self.wait(time_s - self.now_s)
+            self._pass(time_s - self.now_s)
             for _, reading in together:
                 encoded = encode_binary if reading.quantity == "acceleration" else encode
-                self._intake.take(*encoded(self.structure.name, reading))
-            self._intake.commit(self._stop)
+                self._intake.take(*encoded(self.structure.name, reading), self.now_s)
+            self._intake.commit(self._stop, self.now_s)
             self._work()
+        self._release()
+
+    def _pass(self, seconds: float) -> None:
+        """Time without messages, after some of which the intake stores all that it holds."""
+        if seconds > QUIET_S:
+            self.now_s, seconds = self.now_s + QUIET_S, seconds - QUIET_S
+            self._release()
+        self.wait(seconds)
+
+    def _release(self) -> None:
+        self._intake.commit(self._stop)
+        self._work()
 
     def wait(self, seconds: float) -> None:
         until_s = self.now_s + max(seconds, 0)

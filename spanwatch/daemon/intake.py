@@ -116,13 +116,13 @@ class Intake:
             stall_s = self._heard_s + window.patience_s(count, now_s) if count else math.inf
             if (messages := self._client.exchange(max(min(until_s, stall_s) - now_s, 0))) is None:
                 return None
+            now_s = time.monotonic()
             for topic, payload, retained, message_id in messages:
-                self.take(topic, payload, retained)
+                self.take(topic, payload, now_s, retained)
                 if message_id:
                     self._unacknowledged.append((self._messages, message_id))
-            now_s = time.monotonic()
             if messages:
-                self._heard_s = now_s
+                self._heard_s = now_s = time.monotonic()
             elif now_s >= stall_s:
                 window.stalled(count, now_s)
                 return math.inf
@@ -154,8 +154,8 @@ class Intake:
             for loss in self._losses:
                 self._store.alerts.raise_once(*loss)
 
-    def take(self, topic: str, payload: bytes, retained: bool = False) -> None:
-        self._messages, now_s = self._messages + 1, time.monotonic()
+    def take(self, topic: str, payload: bytes, now_s: float, retained: bool = False) -> None:
+        self._messages += 1
         for structure, _, result in self._decoder.decode(topic, payload, time.time_ns(), retained):
             if isinstance(result, BadMessage):
                 text = f"skipped a message on {topic[:200]!r}: {result.cause}: {str(result)!r}"

@@ -113,7 +113,7 @@ def _suspects(values: Array) -> Iterator[tuple[int, list[bool]]]:
         is_repeating = np.count_nonzero(same)
         for i, size in enumerate(ranges):
             repeating = bool(is_repeating and (same[i, 1:] & same[i, :-1]).any())
-            signs = [not math.isfinite(size), repeating, np.count_nonzero(extreme[i]) > 4, peaky[i]]
+            signs = [not math.isfinite(size), repeating, int(np.count_nonzero(extreme[i])) > 4, peaky[i]]
             if any(signs):
                 yield first + i, signs
 

@@ -172,14 +172,13 @@ class Examiner:
         if self._settled:
             self._unjudged_s += structure.step_s
             return self._settled
-        unjudged_s, self._unjudged_s = self._unjudged_s, 0.0
         whole = not self._judge.standing.judged and window.seconds >= (self._hops - 1) * structure.hop_s
         if window.seconds < self._shortest_s and not whole:
             return replace(draft, reason=Reason.TOO_LITTLE_DATA)
         if window.stale:
             return replace(draft, reason=Reason.UNUSABLE_SAMPLES)
         if seen := self._identify():
-            return self._verdict(draft, *seen, unjudged_s)
+            return self._verdict(draft, *seen)
         return replace(draft, reason=Reason.NO_MODES)
 
     def _updated(self, draft: Assessment) -> Assessment | None:
@@ -215,13 +214,13 @@ class Examiner:
         at_stake = not standing.judged or standing.alarmed or self._window.cut_at >= 0
         return at_stake and not (standing.damaged or self._structure.report_every_s) and self._clocks.fails()
 
-    def _verdict(
-        self, draft: Assessment, observed: WindowModes, faults: list[Fault], unjudged_s: float
-    ) -> Assessment:
+    def _verdict(self, draft: Assessment, observed: WindowModes, faults: list[Fault]) -> Assessment:
         structure, window, baseline = self._structure, self._window, self._baseline
         first = not self._judge.standing.judged
-        fresh_s = structure.renewal_s if first else structure.step_s + unjudged_s
+        fresh_s = structure.renewal_s if first else structure.step_s
         steady = (first or self._start.lookback.suspected is None) and not self._has_a_clock_stepped()
+        if steady:  # the time for which the last verdict stood counts now
+            fresh_s, self._unjudged_s = fresh_s + self._unjudged_s, 0.0
         draft = replace(
             draft, faults=(*draft.faults, *faults), modes=observed.described(), window_s=observed.seconds
         )

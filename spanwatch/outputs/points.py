@@ -61,15 +61,17 @@ def alert_line(alert: Alert) -> str:
 def _line(measurement: str, tags: Mapping[str, str], fields: Fields, time_ns: int) -> str:
     """InfluxDB's line protocol. The client library's `Point` takes several times as long to write it."""
     values = [
-        f"{_escaped(name)}={_text(value) if isinstance(value, str) else value}"
+        f"{_escaped(name)}={value if isinstance(value, float) else _field(value)}"
         for name, value in sorted(fields.items())
         if value is not None
     ]
     return f"{_series(measurement, *tags.items())} {','.join(values)} {time_ns}"
 
 
-def _text(value: str) -> str:
-    """A line break inside it would end the line on some servers."""
+def _field(value: str | int) -> str:
+    if not isinstance(value, str):
+        return str(value).lower()
+    # A line break inside a text would end the line on some servers.
     return f'"{" ".join(value.split()).translate(IN_TEXT)}"'
 
 

@@ -52,7 +52,7 @@ class Row(NamedTuple):
             )
         names = "/".join(dict.fromkeys(each.sensor for each in readings if each.quantity == "acceleration"))
         packed = min((_compressed(headings, samples, planes) for planes in (1, SAMPLE.itemsize)), key=len)
-        quantity = "acceleration" if names else quantities[0]
+        quantity: Quantity = "acceleration" if names else quantities[0]
         return Row(id, received_s, structure, names, min(times_ns), None, packed, quantity, max(times_ns))
 
     def entries(self) -> list[Entry]:
