@@ -19,7 +19,7 @@ SlowQuantity = Literal["temperature", "tilt", "strain", "displacement"]
 UNITS: dict[str, str] = {"temperature": "°C", "tilt": "mrad", "strain": "µm/m", "displacement": "mm"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, but a frozen one takes thrice as long to make
 class Block:
     """Consecutive accelerations of one sensor. NaN marks a missing sample."""
 

@@ -38,12 +38,13 @@ class Custody:
         )
         self._slow_file = slow_baseline_path(config, structure)
         self._paths = self._baseline_file, self._model_file, self._slow_file
+        self._watched = *self._paths, *map(_spare, self._paths)
         self._modified: dict[Path, int | None] = {}
 
     def has_changed(self) -> bool:
         """Since the last call."""
         before = self._modified
-        self._modified = _modified_ns([*self._paths, *map(_spare, self._paths)])
+        self._modified = _modified_ns(self._watched)
         return self._modified != before
 
     def load(self, expected: bool) -> InForce:

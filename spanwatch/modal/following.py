@@ -26,7 +26,7 @@ RANK_PER_MODE = 4
 STRONG, OUTSTANDING = 1.5, 10  # times the sampling error of the Hankel matrix
 
 # A model serves again while each pole and shape stays within this many of its standard deviations, and each
-# mode's part of the correlations within this share. A group of hops usually moves them a third as far.
+# mode's part of the correlations within this share.
 NEAR, NEAR_SHARE = 0.5, 0.2
 
 

@@ -11,6 +11,7 @@ from spanwatch.samples import Array, centred
 MAX_GROUPS = 64
 MIN_NEW = 64  # a slow band waits for this many samples before it correlates them
 MOST_RUNS = 320  # of a long hop, to fit the predictor; with half as many, frequencies scatter a tenth more
+CONVERGED = 0.4  # while no weight changes by this part, a second round gained nothing in simulated traffic
 PREDICTOR_HOPS = 12  # the excitation's predictor forgets outright, or exact old data would outweigh any new
 
 
@@ -88,12 +89,14 @@ class SlidingBand:
     def _adapted(self, references: Array) -> Array:
         """The reweighted fit, carried on, so that the predictor follows damage and changes of sensors."""
         runs = excitation.histories(references, self.band.memory, MOST_RUNS)
-        earlier, whitener = sum(self._grams), self._whitener
-        for _ in range(2):  # with one round, frequencies scatter up to half as much again
-            gram = excitation.weighted_gram(runs, excitation.run_powers(runs, whitener))
+        earlier, powers = sum(self._grams), excitation.run_powers(runs, self._whitener)
+        gram = excitation.weighted_gram(runs, powers)
+        whitener = excitation.solve_whitener(earlier + gram, self.band.references)
+        # Without a second round where the weights have moved, frequencies scatter up to half as much again.
+        if np.abs((again := excitation.run_powers(runs, whitener)) / powers - 1).max() > CONVERGED:
+            gram = excitation.weighted_gram(runs, again)
             whitener = excitation.solve_whitener(earlier + gram, self.band.references)
         self._grams.append(gram)
-        assert whitener is not None
         return whitener
 
 

@@ -14,6 +14,7 @@ from spanwatch.modal.sliding import SlidingBand
 from spanwatch.samples import Array
 
 OUTAGE = 1 / 16  # of a window: a sensor that spoils the hops for this long is left out, and the rest go on
+MODEL_LIFE = 1 / 32  # of a window, in which its modes move by a quarter of their standard deviation
 OFFSET_HOPS = 50  # over which a sensor's offset is averaged: far longer than any mode's period
 
 
@@ -25,9 +26,7 @@ class WindowModes:
     modes: Estimates  # those modes, in the sensors' own units
     sensors: Array  # whether each sensor counts
     seconds: float
-    is_update: bool = (
-        False  # whether all were only moved on, by less than their errors, within a group of hops
-    )
+    is_update: bool = False  # whether all were only moved on, by less than their errors
 
     def described(self) -> dict[int, Mode]:
         """The modes by their identities, counted from 1."""
@@ -53,7 +52,7 @@ class Window:
         self._known = np.isfinite(setup.shapes).all(axis=0)
         sensors = len(setup.scale)
         self._sums = np.zeros((OFFSET_HOPS, 2, sensors))  # a ring of each hop's sum and count
-        self._patience = int(OUTAGE * hops)
+        self._patience, self._model_hops = int(OUTAGE * hops), int(MODEL_LIFE * hops)
         # Spoiled hops in a row. A sensor is out until it first works.
         self._spoiled = np.full(sensors, self._patience)
         # By hop, in a ring:
@@ -119,9 +118,9 @@ class Window:
         return peaks
 
     def refill(self, hop: int, samples: Array, last: int) -> None:
-        """Push a hop again, on the way to hop `last`, and find again the factorisation that was then held."""
+        """Push a hop again, on the way to hop `last`, and find again the model that was then held."""
         self.push(hop, samples)
-        if hop // self.group_hops == last // self.group_hops:
+        if self._model_hops > 1 and hop // self._model_hops == last // self._model_hops:
             self.identify()
 
     def drop_before(self, hop: int) -> None:
@@ -169,9 +168,9 @@ class Window:
         seconds = np.count_nonzero(self.filled[slots]) * self._hop_s
         if not sensors.any() or not seconds:
             return None
-        # A long window moves so little that one factorisation serves a group of hops.
-        long = first == self.first and self.group_hops > 1 and 2 * seconds > self._length * self._hop_s
-        scope = (self.last // self.group_hops, sensors.tobytes()) if long else None
+        # A long window moves so little that one model serves several hops.
+        long = first == self.first and self._model_hops > 1 and 2 * seconds > self._length * self._hop_s
+        scope = (self.last // self._model_hops, sensors.tobytes()) if long else None
         found = [self._find(band, first, sensors, scope) for band in self._bands]
         if not (parts := [part for part in found if part]):
             return None

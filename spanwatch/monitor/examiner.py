@@ -184,7 +184,7 @@ class Examiner:
     def _updated(self, draft: Assessment) -> Assessment | None:
         """A settled verdict with this window's modes, if those have moved too little to change it.
 
-        It is judged anew with each group of hops, and at once if a sensor fails or a step is suspected.
+        It is judged anew with each new model of the modes, and when a sensor fails or a step is suspected.
         """
         settled, window = self._settled, self._window
         if not settled or window.stale or self._start.lookback.suspected is not None:

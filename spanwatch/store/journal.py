@@ -23,6 +23,7 @@ REACHING = f"structure = :name AND start_ns >= :from - {SPAN_NS} AND coalesce(la
 class Journal:
     def __init__(self, db: Database, clock: Callable[[], float]) -> None:
         self._db, self._clock = db, clock
+        self._fresh: dict[int, list[Entry]] = {}  # by row, what `after` last gave; it is usually wanted again
 
     def append(self, readings: Iterable[tuple[str, Reading]], notes: Mapping[str, bytes] = {}) -> None:
         """Put readings, each with its structure's name, on disk, and with them the decoders' new notes."""
@@ -51,7 +52,8 @@ class Journal:
     def after(self, journal_id: int, rows: int) -> list[Entry]:
         """The entries of the next few rows."""
         found = self._rows("id > ? ORDER BY id LIMIT ?", (journal_id, rows))
-        return [entry for row in found for entry in row.entries() if entry.id > journal_id]
+        self._fresh = {row.id: row.entries() for row in found}
+        return [entry for entries in self._fresh.values() for entry in entries if entry.id > journal_id]
 
     def arrived(self, structure: str, from_ns: int, after_id: int, last_id: int) -> Iterator[Entry]:
         """A structure's entries up to `last_id` that start from a time on, or else came after `after_id`."""
@@ -83,6 +85,7 @@ class Journal:
         """Move readings that a wrong clock has stamped to the excerpts, out of the way of the right ones."""
         values = {"name": structure, "from": from_ns, "before": before_id}
         wrong = "FROM journal WHERE structure = :name AND start_ns >= :from AND id < :before"
+        self._fresh = {}
         with self._db.transaction():
             # A piece that may be only partly wrong is first taken apart.
             for row in self._rows(f"{REACHING} AND (start_ns < :from OR +id >= :before)", values):
@@ -169,7 +172,7 @@ class Journal:
             for row in rows:
                 while waiting and waiting[0][0] < row.start_ns:
                     yield heappop(waiting)[2]
-                for entry in row.entries():
+                for entry in self._fresh.get(row.id) or row.entries():
                     if from_ns <= (time_ns := entry.reading.time_ns) < to_ns:
                         heappush(waiting, (time_ns, entry.id, entry))
             if len(rows) < BATCH:

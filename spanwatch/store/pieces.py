@@ -8,6 +8,7 @@ from compression import zstd
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
+from msgspec import Struct
 
 from spanwatch.samples import NS, Array, Block, Reading, Scalar, SlowQuantity
 from spanwatch.store.database import COMPRESSION, corruption, pack, unpack
@@ -19,6 +20,11 @@ QUANTITIES = {"acceleration", *get_args(SlowQuantity)}
 
 Quantity = Literal["acceleration"] | SlowQuantity
 Heading = tuple[str, Quantity, int, float | None, int]  # a reading's sensor, quantity, time, rate and length
+
+
+class Index(Struct, array_like=True):
+    planes: Literal[1, 4]
+    headings: list[Heading]
 
 
 class Entry(NamedTuple):
@@ -109,7 +115,7 @@ def _readings(headings: Sequence[Heading], samples: Array) -> Iterator[Reading]:
 
 def _compressed(headings: Sequence[Heading], samples: Array, planes: int) -> bytes:
     """A converter's few levels compress best as they are, and finer numbers in four `planes` of bytes."""
-    compressor, index = zstd.ZstdCompressor(options=COMPRESSION), pack((planes, headings))
+    compressor, index = zstd.ZstdCompressor(options=COMPRESSION), pack(Index(planes, list(headings)))
     parts = (
         len(index).to_bytes(4) + index,
         *map(np.ndarray.tobytes, samples.view(np.uint8).reshape(-1, planes).T),
@@ -122,6 +128,6 @@ def _compressed(headings: Sequence[Heading], samples: Array, planes: int) -> byt
 def _expanded(packed: bytes) -> tuple[list[Heading], Array]:
     data = zstd.decompress(packed)
     start = 4 + int.from_bytes(data[:4])
-    planes, headings = unpack(data[4:start], tuple[Literal[1, 4], list[Heading]])
-    by_plane = np.frombuffer(data, np.uint8, offset=start).reshape(planes, -1)
-    return headings, np.stack(list(by_plane), axis=1).reshape(-1).view(SAMPLE)
+    index = unpack(data[4:start], Index)
+    by_plane = np.frombuffer(data, np.uint8, offset=start).reshape(index.planes, -1)
+    return index.headings, np.stack(list(by_plane), axis=1).reshape(-1).view(SAMPLE)

@@ -60,13 +60,7 @@ class Synchroniser:
         held, earlier, self._held = np.concatenate(self._held), self._held, []
         if held.shape[1] < 2 or end < self._learn_from + 0.5:
             return False
-        time, newest = end - len(held) / 2, held[-FRAMES * self._frame :]
-        if self._centre is None and len(values) > 2 * len(
-            newest
-        ):  # a part of a long hop shows that all is well
-            _, evident, complete = find_delays(newest, self._frame, only_if_evident=True)
-            if complete and not evident:
-                return False
+        time = end - len(held) / 2
         errors, evident, complete = find_delays(held, self._frame, only_if_evident=self._centre is None)
         if patient and not complete:
             self._held = earlier
