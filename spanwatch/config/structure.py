@@ -106,7 +106,7 @@ class Structure(Table, frozen=True, dict=True):
     report_every_s: Positive | None = None  # for sensors that sleep: the longest usual time between bursts
     cables: tuple[Cable, ...] = ()
     limits: Limits = Limits()
-    hop_offset_s: NonNegative | None = None  # hop k ends this long after k hops from 1970
+    hop_offset_s: NonNegative | None = None  # by which the grid of hops is delayed
 
     @property
     def step_s(self) -> float:
@@ -171,10 +171,11 @@ class Structure(Table, frozen=True, dict=True):
     def hop_samples(self) -> int:
         return round(self.hop_s * self.sample_rate_hz)
 
-    @property
+    @cached_property
     def hop_offset(self) -> int:
-        """In samples."""
-        return round((self.hop_offset_s or 0) * self.sample_rate_hz)
+        """In samples, less whole windows, so that no hop from 1970 on has a negative number."""
+        window = round(self.window_s / self.hop_s) * self.hop_samples
+        return -(-round((self.hop_offset_s or 0) * self.sample_rate_hz) % window)
 
     def hop_end_ns(self, number: int) -> int:
         """Exact, as a product of floats would not be."""

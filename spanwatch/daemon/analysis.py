@@ -17,6 +17,7 @@ from spanwatch.store.store import Store
 
 BATCH = 100  # rows of the journal
 MOST_CHORES = 100  # structures that are looked after in one round; a fleet takes turns
+YOUNG_OBJECTS = 100_000  # before a collection; most readings are gone by then, and are never visited
 CHORES_S = 1.0
 
 
@@ -33,6 +34,7 @@ class Analysis:
     def run(self, stop: Event) -> None:
         threadpool_limits(1)  # the matrices are small, and more threads would only spin
         self.resume(stop)
+        gc.set_threshold(YOUNG_OBJECTS)
         gc.freeze()  # else each full collection visits every model and module, and holds up the verdicts
         while not stop.is_set():
             self._arrived.clear()

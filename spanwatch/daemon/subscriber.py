@@ -90,9 +90,10 @@ class Subscriber(Client):
 
 def _variable_length(data: bytes | bytearray, at: int) -> tuple[int, int] | None:
     """Where the part starts and ends whose length is written here; None if that length is cut short."""
-    length = 0
-    for i, byte in enumerate(data[at : at + 4]):
-        length |= (byte & 0x7F) << 7 * i
+    length = shift = 0
+    while at < len(data):
+        byte, at = data[at], at + 1
+        length, shift = length | (byte & 0x7F) << shift, shift + 7
         if byte < 0x80:
-            return at + i + 1, at + i + 1 + length
+            return at, at + length
     return None

@@ -105,3 +105,12 @@ def test_verdicts_that_stand_between_judgements_are_those_of_judging_every_hop(m
     monkeypatch.setattr(Standing, "is_settled", lambda *_: False)
     assert list(map(gist, quick)) == list(map(gist, assess(structure, baseline, None, stream)))
     assert quick[-1].state == "damaged"
+
+
+def test_a_recording_without_timestamps_is_assessed_on_a_grid_with_an_offset():
+    structure = replace(STRUCTURE, hop_offset_s=203)
+    *_, last = assess(
+        structure, *field.commissioned(), Bridge(structure, "dense", weather=Weather(0)).stream(700)
+    )
+    assert (last.time_ns, last.state) == (703 * NS, "healthy")
+    assert last.window_s <= 320

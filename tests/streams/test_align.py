@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from itertools import pairwise
 
@@ -186,4 +187,5 @@ def test_hops_end_on_the_structures_own_edges(fs, hop_s, offset_s):
     assert hops
     for hop in hops:
         assert structure.last_hop(hop.end_ns) == hop.number == structure.last_hop(hop.end_ns - 1) + 1
-        assert (hop.end_ns - hop.number * round(hop_s * NS)) / NS == pytest.approx(offset_s, abs=0.5 / fs)
+        assert abs(math.remainder(hop.end_ns % (20 * NS) / NS - offset_s, hop_s)) <= 0.5 / fs
+    assert structure.last_hop(0) >= 0

@@ -60,7 +60,8 @@ class Allowance:
 
 
 def parse_json[T](payload: bytes, kind: type[T]) -> T:
-    if payload.count(b"[") + payload.count(b"{") > MAX_DEPTH and _depth(payload) > MAX_DEPTH:
+    is_flat = payload.find(b"[") == payload.rfind(b"[") and payload.find(b"{", 1) < 0  # quicker than counting
+    if not is_flat and payload.count(b"[") + payload.count(b"{") > MAX_DEPTH and _depth(payload) > MAX_DEPTH:
         raise BadMessage("too deep", f"nested more than {MAX_DEPTH} levels")
     try:
         return msgspec.json.decode(payload, type=kind)

@@ -53,11 +53,12 @@ class Reader(ABC):
         with np.errstate(all="ignore"):
             factor = scale * source.scale * source.sign
             samples = np.array(values if factor == 1 else np.asarray(values, float) * factor, np.float32)
+            is_small = float(samples.dot(samples)) < limits.MAX_ACCELERATION**2  # quicker than testing each
         if not 0 < fs <= limits.MAX_RATE_HZ or not len(samples):
             raise BadMessage("bad field", f"it needs samples, at up to {limits.MAX_RATE_HZ:g} Hz")
         if len(samples) > min(limits.MAX_SAMPLES, LONGEST_BLOCK_S * fs):
             raise BadMessage("too large", f"over {limits.MAX_SAMPLES:,} samples or {LONGEST_BLOCK_S} s")
-        if np.count_nonzero(np.abs(samples) > limits.MAX_ACCELERATION):
+        if not is_small and np.count_nonzero(np.abs(samples) > limits.MAX_ACCELERATION):
             raise BadMessage("bad field", f"a sample is beyond {limits.MAX_ACCELERATION:g} m/s²")
         if source.stamp == "last":
             time_ns -= round((len(samples) - 1) * NS / fs)
