@@ -78,7 +78,7 @@ class Environment:
         """Gauges × 3: each one's temperature, its likely error, and the lowest that it has lately been."""
         rows = np.empty((len(self.gauges), 3))
         for row, gauge in zip(rows, self.gauges, strict=True):
-            celsius, error_c = sum(temperatures[i] for i in gauge.thermometers) / len(gauge.thermometers)
+            celsius, error_c = temperatures[gauge.thermometers].sum(axis=0) / len(gauge.thermometers)
             row[:] = celsius[gauge.lag], error_c[gauge.lag], celsius[THAWING].min()
         return rows
 

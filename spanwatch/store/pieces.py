@@ -23,7 +23,7 @@ Heading = tuple[str, Quantity, int, float | None, int]  # a reading's sensor, qu
 
 
 class Index(Struct, array_like=True):
-    planes: Literal[1, 4]
+    planes: int
     headings: list[Heading]
 
 
