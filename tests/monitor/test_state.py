@@ -8,7 +8,7 @@ from spanwatch.models.device import chosen_gpu
 from spanwatch.monitor.monitor import Monitor, assess, refill_s
 from spanwatch.monitor.standing import Standing
 from spanwatch.monitor.state import MonitorState
-from spanwatch.samples import NS
+from spanwatch.samples import NS, Stream
 from spanwatch.simulator.bridge import Bridge
 from spanwatch.simulator.events import Damage, Impact, SensorFault
 from spanwatch.simulator.weather import Weather
@@ -109,8 +109,8 @@ def test_verdicts_that_stand_between_judgements_are_those_of_judging_every_hop(m
 
 def test_a_recording_without_timestamps_is_assessed_on_a_grid_with_an_offset():
     structure = replace(STRUCTURE, hop_offset_s=203)
-    *_, last = assess(
-        structure, *field.commissioned(), Bridge(structure, "dense", weather=Weather(0)).stream(700)
-    )
+    summer = Bridge(structure, "dense", weather=Weather(0)).stream(700, start_ns=START_NS)
+    untimed = Stream("", False, lambda: (reading.shifted(-START_NS) for reading in summer.readings()))
+    *_, last = assess(structure, *field.commissioned(), untimed)
     assert (last.time_ns, last.state) == (703 * NS, "healthy")
     assert last.window_s <= 320
