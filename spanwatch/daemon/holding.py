@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 
 from spanwatch.config import Structure
 from spanwatch.samples import NS, Block, Reading
+from spanwatch.store.pieces import MOST_READINGS
 from spanwatch.streams.timeline import LOBES
 
 LONGEST_S = 6.0  # a little over the default hop
 LATENESS_SHARE = 0.25  # of `lateness_s`, beyond which no reading is held, lest its sensor seem late
-MOST_READINGS, MOST_SAMPLES = 1000, 2**21  # that one structure holds
+MOST_SAMPLES = 2**21  # that one structure holds
 EXACT_NS = 1000  # timestamps in JSON are cut to this
 
 IN_FLIGHT = 40_000  # unacknowledged messages that the broker may send: a hop's of 8,000 sensors
@@ -40,7 +41,6 @@ class Holding:
     def __init__(self, structures: Iterable[Structure]) -> None:
         self._structures = {structure.name: structure for structure in structures}
         self._batches: dict[str, _Batch] = {}  # the oldest first
-        self.due_s = math.inf  # when `take` next has something to give
 
     @property
     def first_message(self) -> int | None:
@@ -62,14 +62,11 @@ class Holding:
                 batch.lacking.discard(reading.sensor)
         if not batch.lacking or batch.samples >= MOST_SAMPLES or len(batch.readings) >= MOST_READINGS:
             batch.due_s = now_s
-        self.due_s = min(self.due_s, batch.due_s)
 
     def take(self, now_s: float) -> list[tuple[str, Reading]]:
         """Those that are due by then, each with its structure's name."""
         due = [name for name, batch in self._batches.items() if batch.due_s <= now_s]
-        taken = [(name, reading) for name in due for reading in self._batches.pop(name).readings]
-        self.due_s = min((batch.due_s for batch in self._batches.values()), default=math.inf)
-        return taken
+        return [(name, reading) for name in due for reading in self._batches.pop(name).readings]
 
 
 def _reaches(block: Block, end_ns: int, fs: float) -> bool:

@@ -66,7 +66,7 @@ class Intake:
         else:
             protocol, clean_session = MQTTProtocolVersion.MQTTv311, False
         self._client = Subscriber(
-            CallbackAPIVersion.VERSION2, store.client_id, clean_session, protocol=protocol, manual_ack=True
+            CallbackAPIVersion.VERSION2, store.client_id, clean_session, protocol=protocol
         )
         self._address = prepare(self._client, config.mqtt.url)
         self._client.on_connect = self._on_connect
@@ -137,7 +137,7 @@ class Intake:
 
     def commit(self, stop: Event, due_s: float = math.inf) -> None:
         """Put on disk what is due by then."""
-        readings = self._holding.take(due_s) if due_s >= self._holding.due_s else []
+        readings = self._holding.take(due_s)
         notes = dict(self._decoder.context.notes.items() - self._notes.items())
         if readings or notes or self._losses:
             self._health.disk.insist(partial(self._write, readings, notes), stop)

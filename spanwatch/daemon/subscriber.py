@@ -1,7 +1,7 @@
 """A paho client that takes and acknowledges messages in bulk.
 
-paho makes five system calls and builds several large objects for each message, which for a fleet costs more
-than the analysis. It still does all else: the connection, TLS, subscriptions and keepalive.
+paho makes several system calls and builds large objects for each message, which costs more than to decode
+and store it. It still does all else: the connection, TLS, subscriptions and keepalive.
 """
 
 import select

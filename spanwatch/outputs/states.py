@@ -40,9 +40,8 @@ class Beacon:
         self._client = Client(CallbackAPIVersion.VERSION2, protocol=protocol)
         self._client.will_set(*_offline(structures[0]), 1, retain=True)
         self._address = prepare(self._client, mqtt.url)
-        self._published: dict[
-            str, tuple[bytes, object, float]
-        ] = {}  # with its version, and when to look again
+        # By structure: the payload, its version, and when to look again.
+        self._published: dict[str, tuple[bytes, object, float]] = {}
         self._retry_at = 0.0
 
     def update(self, store: Store, versions: Mapping[str, object]) -> None:

@@ -80,9 +80,8 @@ def _phasors(values: Array, frame: int) -> tuple[Array, Array, Array]:
     autos: Array = (whole[references] @ power) * (whole @ power[references]).transpose(1, 0, 2)
     shared = whole.astype(int) @ whole[references].T >= FEWEST_FRAMES
     coherence: Array = shared[..., None] * square / (autos + 1e-30)
-    weights: Array = np.square(np.square(np.square(coherence))) * np.sqrt(
-        np.sqrt(square)
-    )  # which leaves the resonances
+    # The eighth power of the coherence leaves only the resonances.
+    weights: Array = np.square(np.square(np.square(coherence))) * np.sqrt(np.sqrt(square))
     weights[references, np.arange(len(references))] = 0
     total: Array = weights.sum(axis=(1, 2), keepdims=True)
     weights *= (total > 1e-100) / (total + 1e-300)
